@@ -67,12 +67,14 @@ def run_auto(device, chip, write_cost):
             began = time.process_time()
             super().step(probe)
             seen["longest"] = max(seen["longest"], time.process_time() - began)
-            if self.twin.surveyed != seen["surveyed"]:  # the last survey is the one that counts
+            if (
+                self.twin.schedule.surveyed != seen["surveyed"]
+            ):  # the last survey is the one that counts
                 learner, counts = self.twin.learner, board.counts()
                 fit = deepcopy(learner.fit)
                 spread = fit.improve(learner.readings).spread
                 seen["survey"] = fit.model.known_as(fit.values, spread), counts.reads, counts.writes
-                seen["surveyed"] = self.twin.surveyed
+                seen["surveyed"] = self.twin.schedule.surveyed
 
     result = at.train(board, TASK, Watched, seed=chip, max_reads=BUDGET)
     solved = result.solved and board.truth.met(result.codes)

@@ -62,7 +62,9 @@ class Auto(Method):
     @property
     def _sole(self) -> Crossbar | None:
         """`crossbar`, unless this run was saved by a version that began it with another method."""
-        return None if self.race_reads or (self.twin and self.twin.reads) else self.crossbar
+        return (
+            None if self.race_reads or (self.twin and self.twin.status().reads) else self.crossbar
+        )
 
     @property
     def _fallback(self) -> Method:

@@ -62,7 +62,7 @@ def test_only_large_classifiers_with_signed_weights_go_to_crossbar():
 
 def test_a_run_that_twin_began_stays_with_twin():
     auto = auto_for(at.BoardSpec(layers=LAYERS), DIGITS)
-    auto.twin.reads = 10
+    auto.twin.schedule.reads = 10
     assert auto.used() == "twin"
 
 

@@ -9,6 +9,7 @@ from analogtrain.fitting import Fit, Readings
 from analogtrain.fitting.function import FunctionFit
 from analogtrain.fitting.readings import misfit
 from analogtrain.methods.base import EarlierReadings
+from analogtrain.methods.function.survey import Survey
 from analogtrain.methods.twin import tuning
 from analogtrain.models import Model
 from analogtrain.state import Stateful
@@ -22,6 +23,11 @@ class Learner(Stateful):
             memory = min(memory, tuning.FITTED_FLOATS // model.floats_per_reading(outputs))
         self.readings = Readings(model.spec, outputs, memory)
         self.forecast_error = 0.0  # recent, as a share of the outputs' variance
+        self.survey = Survey(model)  # for unknown phases
+
+    @property
+    def forecasts_poorly(self) -> bool:
+        return self.forecast_error > tuning.USELESS_ERROR
 
     @property
     def room(self) -> int:

@@ -148,7 +148,7 @@ def test_an_impossible_goal_stalls_with_a_bounded_store_and_good_weights():
         PlainBoard(0.01), IMPOSSIBLE, recording(twins), patience=150, options={"memory": 64}
     )
     assert result.reason == "stalled" and result.accuracy > 0.75
-    assert twins[0].reads > len(twins[0].learner.readings) == 64
+    assert twins[0].status().reads > len(twins[0].learner.readings) == 64
 
 
 def test_unknown_wiring_is_refused():

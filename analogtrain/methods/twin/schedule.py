@@ -1,0 +1,77 @@
+"""`Schedule`: twin's counts of reads, the size of a round, and when a design is confirmed."""
+
+import math
+
+from analogtrain.methods.base import Problem
+from analogtrain.methods.twin import tuning
+from analogtrain.methods.twin.design import Forecast
+from analogtrain.methods.twin.learner import Learner
+from analogtrain.state import Stateful
+
+
+class Schedule(Stateful):
+    """It is made once the learner holds any readings from before the run."""
+
+    def __init__(self, problem: Problem, learner: Learner, growth: float) -> None:
+        assert problem.model
+        self._problem, self._learner, self._growth = problem, learner, growth
+        self._differenced = problem.model.differenced
+        self._wait = min(tuning.LEAST_WAIT + problem.rows // tuning.ROWS_PER_WAIT, tuning.MOST_WAIT)
+        self._knows_board = len(learner.readings) >= tuning.KNOWN_SOLVES * self.solve
+        self.rounds = self.reads = self.confirming_reads = 0
+        self.passed = 0  # reads in a row that left success likely
+        self.confirmed_at = self.surveyed = 0  # in reads
+
+    @property
+    def solve(self) -> int:
+        """The reads that would just determine every weight."""
+        return -(-self._problem.spec.weights // self._problem.outputs)
+
+    @property
+    def turn(self) -> int:
+        """The learning reads within which a sound model should succeed."""
+        return max(tuning.TURN, tuning.TURN_SOLVES * self.solve, tuning.TURN_WAITS * self._wait)
+
+    @property
+    def learning_reads(self) -> int:
+        return self.reads - self.confirming_reads
+
+    @property
+    def smallest_round(self) -> int:
+        return max(1, self.solve // tuning.ROUNDS_PER_SOLVE)
+
+    @property
+    def patience(self) -> int:
+        passes = min(tuning.PATIENCE_PASSES * self._problem.rows, tuning.MOST_PATIENCE)
+        return max(tuning.PATIENCE, passes, tuning.PATIENCE_SOLVES * self.solve)
+
+    def round_size(self) -> int:
+        spec, rows, learner = self._problem.spec, self._problem.rows, self._learner
+        if self.rounds == 1 and self._problem.start is not None:
+            return min(self.solve, rows, learner.readings.capacity)
+        if self._problem.goal.whole:  # the rows are all read in any case
+            return min(rows, learner.room)
+        for_the_write = tuning.ROUND_PER_ROOT_COST * math.sqrt(
+            max(spec.write_cost / spec.samples - 1, 0)
+        )
+        least = max(min(round(for_the_write), rows), tuning.FUNCTION_WAIT * self._differenced)
+        grown = int((self.learning_reads - self.surveyed) * self._growth)
+        return max(1, min(max(grown, least, self.smallest_round), learner.room))
+
+    def worth_confirming(self, trial: Forecast, noisy_writes: bool, can_trim: bool) -> bool:
+        if noisy_writes and trial.plausible and not can_trim:
+            return True  # each write is a new draw, which only readings can judge
+        # A function's discrepancy is learnt at the design itself, so its forecast needs less proof.
+        proof = tuning.LEAST_WAIT + int(tuning.PROOF_A_ROOT_ROW * math.sqrt(self._problem.rows))
+        wait = tuning.FUNCTION_WAIT if self._differenced else min(proof, self._wait)
+        likely = trial.chance >= tuning.LIKELY and self.passed >= wait
+        likely |= self._knows_board and trial.chance >= tuning.LIKELY and not self.confirmed_at
+        if likely and (noisy_writes or not self._learner.forecasts_poorly):
+            return True
+        # The forecast may never grow sure of weights that only just meet the goal.
+        waits = tuning.FAIR_WAITS if trial.chance > tuning.FAIR_CHANCE else tuning.POOR_WAITS
+        return trial.plausible and self.reads - self.confirmed_at >= waits * self._wait
+
+    def count_confirmation(self, rows: int) -> None:
+        self.confirming_reads += rows
+        self.passed, self.confirmed_at = 0, self.reads + rows
