@@ -185,6 +185,9 @@ class Auto(Method):
     def loss_changed(self) -> None:
         self.race.loss_changed()
 
+    def reuses(self) -> bool:
+        return self._in_charge.reuses()
+
     def exhausted(self) -> bool:
         return self._in_charge.exhausted()
 

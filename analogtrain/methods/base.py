@@ -113,18 +113,26 @@ class Problem:
     start: Floats | None = None  # weights to begin from, which may be nearly right
     model: Model | None = None  # of the board, where its structure is known
     readout: bool = False  # whether a layer on the host is trained with the board
-    # Weights trained on the model's schematic, given a generator and a number of steps.
+    # Weights trained on the model, as fitted to `earlier`, given a generator and a number of steps.
     design: Callable[[np.random.Generator, int], Floats] | None = None
     earlier: EarlierReadings | None = None  # at most 5,000, which cost this run nothing
 
     @classmethod
     def of(
-        cls, spec: BoardSpec, task: Task, start: Floats | None = None, model: Model | None = None
+        cls,
+        spec: BoardSpec,
+        task: Task,
+        start: Floats | None = None,
+        model: Model | None = None,
+        earlier: EarlierReadings | None = None,
     ) -> "Problem":
         common = spec, task.inputs, task.board_outputs, task.targets.shape[1], task.loss, task.goal
         model = model_for(spec, model)
-        design = partial(train_offline, model, task) if model and task.has_gradient else None
-        return cls(*common, start, model, readout=bool(task.readout_from), design=design)
+        design = None
+        if model and task.has_gradient:
+            known = (earlier.codes, earlier.inputs, earlier.outputs) if earlier else None
+            design = partial(train_offline, model, task, readings=known)
+        return cls(*common, start, model, bool(task.readout_from), design, earlier)
 
     @property
     def rows(self) -> int:
@@ -219,6 +227,10 @@ class Method(Stateful, ABC):
     def patience(self) -> int:
         """How many reads without improvement mean that the run has stalled."""
         return max(50_000, 400 * self._problem.rows * self._problem.spec.weights)
+
+    def reuses(self) -> bool:
+        """Whether it learns from `Problem.earlier`. Only then is it made anew with them."""
+        return False
 
     def used(self) -> str | None:
         """Which methods ran, where this one chooses between others."""

@@ -1,12 +1,13 @@
 """Trying a user's prediction function out, so that its mistakes show before the board is used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from analogtrain.arrays import Floats
 from analogtrain.board import BoardSpec
+from analogtrain.controls import Control
 from analogtrain.errors import InputError, where_raised
 from analogtrain.models.prior import Prior
 
@@ -32,6 +33,22 @@ def try_out(predict: Callable[..., Any], prior: Prior, spec: BoardSpec) -> None:
             "the model's answer for one reading depends on the others; each row of weights "
             "belongs to the same row of inputs, and rows must not mix"
         )
+
+
+def unit_doubt(controls: Sequence[Control], spec: BoardSpec) -> str | None:
+    """A warning where a model may be written in the weights' units, which it does not get."""
+    other = next((each for each in controls if each.span != (spec.lowest, spec.weight_range)), None)
+    if not other or spec.weight_range != BoardSpec.weight_range:  # a stated range is meant
+        return None
+    first, last = other.span
+    advice = "convert them in the model"
+    if last > 0 and first in (0, -last):
+        advice = f"state weight_range={last:g}" + " and unipolar" * (first == 0)
+    return (
+        f"the model is given weights from {spec.lowest:g} to {spec.weight_range:g}, while "
+        f"{other.name} goes from {first:g} to {f'{last:g} {other.unit}'.strip()}; "
+        f"if it is written in those units, {advice}"
+    )
 
 
 def _call(

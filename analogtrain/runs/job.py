@@ -13,12 +13,13 @@ from analogtrain.controls import checked_controls
 from analogtrain.errors import InputError
 from analogtrain.methods.base import EarlierReadings, Method
 from analogtrain.models import Model, stated_model
+from analogtrain.models.trial import unit_doubt
 from analogtrain.runs.board_config import describe_config, remember
 from analogtrain.runs.checkpointer import Checkpointer
 from analogtrain.runs.create import creating, locked, require_unused, save_manifest
 from analogtrain.runs.folder import Run
 from analogtrain.runs.ranges import count_ranging, restore_ranges
-from analogtrain.runs.reuse import Source, earlier_readings, load_reused, save_reused, still_hold
+from analogtrain.runs.reuse import Source, earlier_readings, load_reused, save_reused, why_unused
 from analogtrain.runs.start import Start, start_codes
 from analogtrain.runs.storage.files import save_json
 from analogtrain.runs.storage.layout import FORMAT, MANIFEST, SUMMARY
@@ -31,11 +32,6 @@ from analogtrain.training.result import Result
 from analogtrain.training.session import Interrupts, connected, stated_spec, untouched
 from analogtrain.training.settings import TrainSettings
 from analogtrain.training.trainer import Callback, Training
-
-DISAGREES = (
-    "the earlier readings are not used, since the board no longer gives them: "
-    "it is another board, it has drifted, or its writes are noisy"
-)
 
 
 @dataclass(frozen=True)
@@ -98,6 +94,8 @@ class Job:
                         controls = checked_controls(backend.weight_controls(), backend.spec.weights)
                         identity = str(backend.identity())
                         training = self._training(backend, interrupts, prepared, earlier)
+                        if stated_model(backend) and (doubt := unit_doubt(controls, backend.spec)):
+                            training.notes.add(doubt)
                         if out:
                             checkpointer = self._create(out, backend, training, held)
                     if earlier:
@@ -105,7 +103,7 @@ class Job:
                     if checkpointer:
                         checkpointer.open_log(held)
                     if offered:
-                        self._reuse(offered, backend, training, checkpointer)
+                        self._reuse(offered, prepared[0], backend, training, checkpointer)
                     ended = training.run([checkpointer, *callbacks] if checkpointer else callbacks)
                     board_state = backend.get_state() if checkpointer else None
                     if self.config and self.config.ends_safe:
@@ -172,13 +170,14 @@ class Job:
     def _reuse(
         self,
         offered: EarlierReadings,
+        task: Task,
         backend: Backend,
         training: Training,
         checkpointer: Checkpointer | None,
     ) -> None:
         """Give the method the earlier readings, if the board still agrees with them."""
-        if not still_hold(offered, training.measurer):
-            training.notes.add(DISAGREES)
+        if why := why_unused(offered, task, training.method, training.measurer):
+            training.notes.add(f"the earlier readings are not used, since {why}")
             return
         training.use(self.prepare(backend.spec, stated_model(backend), offered)[1])
         training.notes.add(f"the board agrees with {len(offered.inputs):,} earlier readings")

@@ -187,7 +187,8 @@ class Accuracy(RowGoal):
 
     def __new__(cls, value: float) -> Self:
         if not 0 < value <= 1:
-            raise InputError(f"the accuracy is a fraction such as 0.97, not {value}")
+            meant = f"; did you mean {value:g}%, which is {value / 100:g}?" * (1 < value <= 100)
+            raise InputError(f"the accuracy is a fraction such as 0.97, not {value:g}{meant}")
         return super().__new__(cls, value)
 
     def slack(self, outputs: Floats, targets: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """Setting a run up from a spec alone, so that bad input is refused before a board is opened."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,7 @@ def prepare(
     kind = kind or method_class(plan.method)
     settings = validate(kind.Options, options, f"options of method {plan.method}")
     weights = None if start is None else spec.to_weights(spec.checked_codes(start))
-    problem = replace(Problem.of(spec, task, weights, model), earlier=earlier)
+    problem = Problem.of(spec, task, weights, model, earlier)
     method = kind(problem, np.random.default_rng(plan.seed), settings)
     method = extrapolated(method, problem, plan.method, plan.extrapolate)
     plan.require_room(spec, task, method)

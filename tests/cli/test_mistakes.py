@@ -84,6 +84,7 @@ def test_a_slip_in_a_config_is_told_its_remedy(config, message):
         ("--data .", "is a folder"),
         ("--board .", "is a folder"),
         ("--goal 97%", "is a margin"),
+        ("--task iris --goal 90", "did you mean 90%"),
         ("--task sine --goal 5%", "is an RMSE"),
         ("--set out=run", "give --out"),
         ("--board reference --address 127.0.0.1:5000", "socket://127.0.0.1:5000"),

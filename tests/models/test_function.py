@@ -182,3 +182,19 @@ def test_a_useless_model_hands_its_readings_to_the_surrogate():
     result = at.train(chip, WAVE, max_reads=5000)
     assert result.solved and result.used == "twin, then surrogate"
     assert "no values were found" in result.notes[0]
+
+
+def test_a_model_that_may_be_in_volts_is_told_what_it_gets():
+    def notes(**spec):
+        def source(top):
+            return at.Source(lambda v: 0, limits=(0, top), safe=0, slew_rate="unlimited", unit="V")
+
+        model = at.Model(lambda p, weights, inputs: p["gain"] * inputs, gain=at.Normal(1, 0.1))
+        meter = at.Meter(lambda: 0.5, range=(0, 1))
+        rig = at.Rig([source(5), source(5)], [source(1)], [meter], model=model, **spec)
+        task = at.Task.regress([[0.0], [1.0]], [0.0, 0.0], rmse=0.1)
+        return str(at.train(rig, task, max_reads=40).notes)
+
+    assert "-4 to 4, while weight 0 goes from 0 to 5 V" in (told := notes())
+    assert "weight_range=5 and unipolar" in told
+    assert "given weights" not in notes(weight_range=5, unipolar=True)

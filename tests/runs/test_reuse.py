@@ -6,7 +6,7 @@ from plain_boards import PlainBoard
 
 import analogtrain as at
 from analogtrain.methods.ibro import IBRO
-from analogtrain.runs import job
+from analogtrain.runs import reuse
 
 PARITY = at.builtin_task("parity4")
 
@@ -47,12 +47,12 @@ def test_a_second_task_takes_few_learning_reads(first, tmp_path):
 
 
 def test_the_readings_of_another_board_are_dropped(first):
-    result = at.train(Real(chip_seed=1), PARITY, "ibro", reuse=first, max_reads=150)
-    assert "not used" in str(result.notes)
+    result = at.train(Real(chip_seed=1), PARITY, "race", reuse=first, max_reads=300)
+    assert "no longer gives them" in str(result.notes)
 
 
 def test_wrong_readings_that_pass_the_check_make_no_wrong_result(first, monkeypatch):
-    monkeypatch.setattr(job, "still_hold", lambda earlier, measurer: True)
+    monkeypatch.setattr(reuse, "still_hold", lambda *arguments: True)
     board = Real(chip_seed=1)
     result = at.train(board, PARITY, reuse=first, max_reads=60)
     assert not result.solved or PARITY.met(board.chip.true_outputs(result.codes, PARITY.inputs))
@@ -63,6 +63,9 @@ def test_any_method_gets_them_after_a_resume_too_and_they_pass_on(first, tmp_pat
     seen = []
 
     class Mine(IBRO):
+        def reuses(self):
+            return True
+
         def step(self, probe):
             seen.append(len(self._problem.earlier.outputs))
             super().step(probe)
@@ -82,3 +85,43 @@ def test_what_cannot_be_reused_is_refused_before_the_board_is_written(first, cli
     assert not board.written
     cli("train", "--method", "ibro", "--out", "simulated")
     assert "no readings to --reuse" in cli("train", "--reuse", "simulated", status=2).err
+
+
+def test_race_starts_from_a_design_on_them(first):
+    alone, reusing = (
+        at.train(Real(), PARITY, "race", reuse=source, max_reads=1500) for source in (None, first)
+    )
+    assert reusing.solved and reusing.reads < alone.reads / 2
+
+
+def test_a_method_that_cannot_use_them_says_so_and_reads_none_again(first):
+    alone, offered = (
+        at.train(Real(), PARITY, "ibro", reuse=source, max_reads=150) for source in (None, first)
+    )
+    assert "learns nothing from them" in str(offered.notes)
+    assert np.array_equal(alone.codes, offered.codes)
+
+
+def test_an_error_of_your_own_is_only_read_in_whole_passes(first, tmp_path):
+    inputs, batches = PARITY.inputs[:3], []
+
+    class Watched(Real):
+        def read_outputs(self, rows):
+            batches.append(np.array_equal(rows, inputs))
+            return super().read_outputs(rows)
+
+    def train(target, **arguments):
+        task = at.Task.minimize(inputs, lambda out: np.mean((out - target) ** 2), goal=0.003)
+        return at.train(Watched(), task, "surrogate", max_reads=90, **arguments)
+
+    assert "hold none over these rows" in str(train(0.3, reuse=first, out=tmp_path).notes)
+    assert "the board agrees" in str(train(-0.3, reuse=tmp_path).notes)
+    assert all(batches)
+
+
+def test_the_unknowns_of_a_model_are_pointed_to_where_they_go(tmp_path):
+    board = at.load_board("resistors", at.builtin_task("xor"), model="resistors_model.py")
+    (calibration := at.calibrate(board)).save(tmp_path / "unknowns.toml")
+    for source, advice in (calibration, "board.model ="), (tmp_path / "unknowns.toml", "the key"):
+        with pytest.raises(at.InputError, match=f"holds its unknowns.*{advice}"):
+            at.train(board, at.builtin_task("xor"), reuse=source)

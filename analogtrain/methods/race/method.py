@@ -9,6 +9,7 @@ from pydantic import Field
 from analogtrain.arrays import Floats, Ints
 from analogtrain.fitting import one_thread
 from analogtrain.methods.base import RETREAT, ErrorProbe, Method, Problem
+from analogtrain.methods.offline import fits_offline
 from analogtrain.methods.race import tuning
 from analogtrain.methods.race.gradients import GradientEstimator
 from analogtrain.methods.race.residuals import ResidualReader
@@ -89,7 +90,8 @@ class Race(Method):
             x = problem.design(self.rng, tuning.DESIGN_STEPS)
         self.designing = False
         # On a unipolar board, what `find_zero` gives is only a level to scatter about.
-        self._begin(x + self.zero * (not problem.spec.unipolar))
+        # A design on earlier readings allows for the zero already.
+        self._begin(x + self.zero * (not problem.spec.unipolar and not problem.earlier))
         for estimator in (self.blind_estimator, self.stated_estimator):
             estimator.reset(trained=True)
 
@@ -162,6 +164,9 @@ class Race(Method):
         """The scale of a start. Where the range suggests more than tanh's 1, starts alternate."""
         by_range = weight_unit(self._problem)
         return min(by_range, 1.0) if self.attempts % 2 == 0 else by_range
+
+    def reuses(self) -> bool:
+        return self.designing and fits_offline(self._problem.model)
 
     def best(self) -> Floats:
         return self._problem.clip(self.tracker.best_x)

@@ -51,7 +51,7 @@ class Surrogate(Method):
         self.begin(problem.random_weights(rng, spread) if problem.start is None else problem.start)
         self.champion, self.champion_cost = self.x, math.inf
         if problem.earlier:
-            self.adopt(problem.earlier)
+            self._recall(problem.earlier)
             self.board_changed()
 
     @staticmethod
@@ -89,6 +89,16 @@ class Surrogate(Method):
         if len(earlier.inputs) and not self._whole:
             outputs = earlier.outputs[:, : self._problem.outputs]
             self.readings.add(earlier.codes, earlier.inputs, outputs)
+
+    def _recall(self, earlier: EarlierReadings) -> None:
+        self.adopt(earlier)
+        if self._whole:  # those from before the run are whole passes
+            codes = earlier.codes[:: self._problem.rows]
+            outputs = earlier.outputs[:, : self._problem.outputs].reshape(len(codes), -1)
+            self.readings.add(codes, self._inputs.repeat(len(codes), 0), outputs)
+
+    def reuses(self) -> bool:
+        return True
 
     def begin(self, x: Floats) -> None:
         """Search from there, with all that has been learnt."""

@@ -148,7 +148,11 @@ class Twin(Method):
             schedule.confirmed_at = schedule.surveyed = probe.reads // self._problem.spec.samples
             if not survey.found:
                 learner.forecast_error = 1.0
-                self._note("no values were found for the model's phases that explain the readings")
+                spec = self._problem.spec
+                self._note(
+                    "no values were found for the model's phases that explain the readings; check "
+                    f"that it expects weights from {spec.lowest:g} to {spec.weight_range:g}"
+                )
 
     def _round(self, probe: OutputProbe) -> None:
         planner, writes = self.planner, self.writes
@@ -187,6 +191,9 @@ class Twin(Method):
         informed = schedule.rounds > 1 or schedule.surveyed
         if informed and learner.review(outputs, trial.outputs[asked]) > tuning.USELESS_ERROR:
             learner.survey.reopen()
+
+    def reuses(self) -> bool:
+        return True
 
     def resigned(self) -> bool:
         return self.planner.reach.settled or self.writes.pulsed.resigned()
