@@ -43,6 +43,13 @@ def test_auto_trains_a_large_board_in_a_few_writes(name, layers, noise):
     assert result.write_noise == noise
 
 
+def test_rectifiers_on_noisy_cells_are_trained_by_the_signs_of_their_outputs():
+    chip = board("pcm", activation=("rectifier", "linear"))
+    result = at.train(chip, DIGITS.with_goal("best"), max_writes=20)
+    assert result.write_noise == pytest.approx(0.038, rel=0.5)
+    assert any("only their signs" in note for note in result.notes) and result.accuracy > 0.97
+
+
 @pytest.mark.parametrize("bow", [-0.15, 0.15])
 def test_a_shifted_zero_is_found(bow):
     result = at.train(board("sim", bow=bow), DIGITS)

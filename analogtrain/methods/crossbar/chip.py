@@ -88,6 +88,10 @@ class Chip(Stateful):
         signal: Floats = (1 + swing) * self._stated(layer, sums) + tail * TAIL.shape(sums) + level
         return signal
 
+    def shape_terms(self, layer: int, sums: Floats) -> tuple[Floats, Floats, Floats]:
+        """The neuron's derivatives by its `shapes`."""
+        return self._stated(layer, sums), TAIL.shape(sums), np.ones_like(sums)
+
     def slope(self, layer: int, sums: Floats, width: float) -> Floats:
         """The neuron's slope, spread over `width` so that saturated neurons still learn."""
         swing, tail, _ = self.shapes[layer].tolist()
@@ -116,15 +120,13 @@ class Chip(Stateful):
         mean: Floats = self.to_outputs(spread).mean(axis=0)
         return mean
 
-    def gradient(
+    def deltas(
         self,
         matrices: Sequence[Floats],
-        trace: tuple[list[Floats], list[Floats]],
+        sums: list[Floats],
         widths: Sequence[float],
         by_last_sums: Floats,
-    ) -> Floats:
-        """By the true weights, summed over the rows of a `network.forward`."""
-        signals, sums = trace
+    ) -> list[Floats]:
+        """A gradient by each layer's sums, passed back through slopes of those widths."""
         slopes = [self.slope(n, z, widths[n]) for n, z in enumerate(sums[:-1])]
-        deltas = network.backward(matrices, [*slopes, np.ones_like(by_last_sums)], by_last_sums)
-        return network.weight_gradient(signals, deltas, self._spec.bias)
+        return network.backward(matrices, [*slopes, np.ones_like(by_last_sums)], by_last_sums)

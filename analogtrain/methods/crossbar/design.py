@@ -23,7 +23,9 @@ class Design(Stateful):
         self._damping: tuple[Floats, Floats] | None = None
         self.weights: Floats = np.zeros(spec.weights, np.float32)
         self.held: Floats | None = None  # in a mend, what the cells hold
+        self.lasting: Floats = np.empty((2, 0))  # and the gain and offset of each
         self.widths = [1.0] * len(self._fan_ins)  # the scale of each layer's sums
+        self.by_signs = False  # whether the outputs are meant to lie at their rails
         self.noise = 0.0  # the share of the chip's errors that is injected
         self.adam, self.steps = Adam(0), 0
 
@@ -34,17 +36,18 @@ class Design(Stateful):
     def begin(self, rng: np.random.Generator, ideal: bool = False) -> None:
         """From random weights. An `ideal` design is for the schematic, with no errors."""
         self.held, self.noise = None, float(not ideal)
-        self.widths = self._widths(ideal)
+        self._choose_widths(ideal)
         self.weights = tuning.START_SPREAD * self._scales()
         self.weights *= rng.standard_normal(len(self.weights), np.float32)
         self._restart(tuning.REFERENCE_SHARE if ideal else 1)
 
-    def begin_mend(self, held: Floats) -> None:
+    def begin_mend(self, held: Floats, lasting: Floats) -> None:
         """From the weights that the board holds.
 
         Where writes are noisy or wear the cells, only the biases and the last layer move.
         """
         self.held, self.weights, self.noise = held, held.copy(), tuning.UNKNOWN_SHARE
+        self.lasting = lasting
         self._restart(tuning.MEND_SHARE)
 
     def _restart(self, share: float) -> None:
@@ -53,18 +56,32 @@ class Design(Stateful):
         self.adam = Adam(len(self.weights))
         self.adam.mean, self.adam.square = np.zeros((2, len(self.weights)), np.float32)
 
-    def _widths(self, ideal: bool) -> list[float]:
-        """Sums must be large beside their errors, but outputs at a rail cannot be told apart."""
+    def _choose_widths(self, ideal: bool) -> None:
+        """Sums must be large beside their errors, but outputs at a rail cannot be told apart.
+
+        Where the errors alone would drive them there, only their signs can tell the class.
+        """
+        scale = self._chip.output_scale
+        *hidden, last = self._widths(0.0 if ideal else tuning.WIDTH, 0.0)
+        self.by_signs = last > tuning.RAILED_OUTPUT * scale
+        if self.by_signs:
+            self.widths = self._widths(tuning.WIDTH, tuning.SIGNS_ERROR)
+        else:
+            self.widths = [*hidden, float(np.clip(last, scale, tuning.WIDEST_OUTPUT * scale))]
+
+    def _widths(self, stds: float, least_error: float) -> list[float]:
         chip, size, widths = self._chip, math.sqrt(np.mean(self._sample() ** 2)), []
         for layer, fan_in in enumerate(self._fan_ins):
             error, saturates = chip.cell_error(layer), self._spec.neurons[layer].saturates
+            hidden = layer + 1 < len(self._fan_ins)
             # Mismatch grows with the weights, so only a hidden neuron's saturation can hide it.
-            if saturates and layer + 1 < len(self._fan_ins):
+            if saturates and hidden:
                 error = math.hypot(error, tuning.TYPICAL_WEIGHT * chip.mismatch)
-            widths.append(0.0 if ideal else tuning.WIDTH * error * size * math.sqrt(fan_in))
-            size = 1.0 if saturates else max(1.0, widths[-1])
-        last = np.clip(widths[-1], chip.output_scale, tuning.WIDEST_OUTPUT * chip.output_scale)
-        return [*(max(1.0, width) for width in widths[:-1]), float(last)]
+            else:
+                error = max(error, least_error * chip.ranges[layer])
+            widths.append(max(float(hidden), stds * error * size * math.sqrt(fan_in)))
+            size = 1.0 if saturates else tuning.UNBOUNDED_SIZE * widths[-1]
+        return widths
 
     def _sample(self) -> Floats:
         return self._inputs[:: 1 + len(self._inputs) // tuning.DAMPING_ROWS].astype(np.float32)
@@ -83,6 +100,8 @@ class Design(Stateful):
         spec, chip = self._spec, self._chip
         ends = (np.full(spec.weights, end) for end in (spec.lows, spec.highs))
         low, high = (chip.true(spec.rounded(end)) for end in ends)
+        if self.held is not None:
+            low, high = np.sort(self.lasting[0] * [low, high] + self.lasting[1], axis=0)
         spares_cells = (chip.write_noise or spec.writes_wear) and not spec.rewrites_all
         if self.held is not None and spares_cells:
             fixed = low == high
@@ -120,10 +139,10 @@ class Design(Stateful):
             sums.append(z)
             signals.append(chip.neuron(layer, z))
         by_sums, width = np.zeros_like(sums[-1]), task.targets.shape[1]
-        by_sums[:, :width] = _loss_gradient(
-            sums[-1][:, :width] / self.widths[-1], task.targets[rows] > 0
-        )
-        gradient = chip.gradient(matrices, (signals, sums), self.widths, by_sums)
+        loss = _sign_gradient if self.by_signs else _loss_gradient
+        by_sums[:, :width] = loss(sums[-1][:, :width] / self.widths[-1], task.targets[rows] > 0)
+        deltas = chip.deltas(matrices, sums, self.widths, by_sums)
+        gradient = network.weight_gradient(signals, deltas, self._spec.bias)
         self._damp(chip.split(gradient)[0][:, : self._spec.inputs])
         return gradient
 
@@ -145,3 +164,11 @@ def _loss_gradient(logits: Floats, right: Bools) -> Floats:
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         chances += (1 - tuning.OWN_SIGN) * (odds / odds.sum(axis=1, keepdims=True) - chances)
     return chances - right
+
+
+def _sign_gradient(logits: Floats, right: Bools) -> Floats:
+    """A row needs every sign right. Doubtful rows count less, so that they commit to one class."""
+    chances = 0.5 + 0.5 * np.tanh(logits / 2)
+    all_right = np.where(right, chances, 1 - chances).prod(axis=1, keepdims=True)
+    gradient: Floats = (chances - right) * np.sqrt(all_right + tuning.LEAST_CHANCE)
+    return gradient

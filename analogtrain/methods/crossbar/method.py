@@ -11,7 +11,7 @@ from analogtrain.methods.base import RETREAT, Findings, Method, OutputProbe, Pro
 from analogtrain.methods.crossbar import survey, tuning
 from analogtrain.methods.crossbar.chip import Chip
 from analogtrain.methods.crossbar.design import Design
-from analogtrain.methods.crossbar.errors import held_weights
+from analogtrain.methods.crossbar.errors import Errors
 from analogtrain.models.perceptron import Perceptron
 from analogtrain.tasks.goals import Accuracy
 from analogtrain.tasks.task import Task
@@ -37,7 +37,7 @@ class Crossbar(Method):
         self.x = problem.random_weights(rng) if problem.start is None else problem.start.copy()
         self.written = self.x  # what the board holds
         self.readings: Floats | None = None  # of `rows` under `x`
-        self.errors: Floats = np.zeros(spec.weights, np.float32)  # fitted, of the cells under `x`
+        self.cells = Errors(spec, self.chip, problem.inputs)
         self.steps = self.mends = 0
         self.stage = "survey" if problem.start is None else "weigh_start"
 
@@ -78,6 +78,11 @@ class Crossbar(Method):
             if noise := self.chip.write_noise:
                 self._note(f"each write misses by about {noise:.1%} of the weight range")
             self.design.begin(self.rng)
+            if self.design.by_signs:
+                self._note(
+                    "the cells' errors alone drive the outputs to their rails, so the design uses "
+                    "only their signs; a wider output range would allow a better one"
+                )
             self.stage = "design"
 
     def _design(self, probe: OutputProbe) -> None:
@@ -90,7 +95,7 @@ class Crossbar(Method):
             self.stage = "review" if kept else "reread"
 
     def _reread(self, probe: OutputProbe) -> None:
-        self.rows, self.readings = self.rows[: tuning.RANDOM_ROWS], None
+        self.readings = None
         self._try(probe, self.x)
         self.stage = "review"
 
@@ -106,34 +111,31 @@ class Crossbar(Method):
             probe.confirm(self.x)
         # A driver that rewrites every cell would spoil the good ones along with the bad.
         spoils = self._problem.spec.rewrites_all and chip.write_noise
-        if spoils or self.mends >= (tuning.MOST_MENDS if plausible else tuning.USUAL_MENDS):
+        if spoils or self.mends >= tuning.MOST_MENDS or not (plausible or self._gaining(task)):
             self.stage = "conclude"
             return
-        inputs, meant = probe.task.inputs[self.rows], self.chip.true(self.x) + self.errors
-        held = held_weights(self.chip, meant, self.design.widths, inputs, self.readings)
-        self.errors = held - self.chip.true(self.x)
-        self.design.begin_mend(held)
+        self.cells.add(self.x, self.rows, self.readings)
+        self.cells.fit(self.design.widths)
+        self.design.begin_mend(self.cells.held(), self.cells.lasting())
         self.stage = "mend"
+
+    def _gaining(self, task: Task) -> bool:
+        """Whether there has been no mend yet, or the last one promised much."""
+        if self.design.held is None:
+            return True
+        before = self._on_host(task, self.chip, self.design.held)
+        return self._on_host(task, self.chip, self.design.weights) > before + tuning.WORTH_A_MEND
 
     def _mend(self, probe: OutputProbe) -> None:
         if not self.design.done:
             self._advance(self.design, probe)
             return
-        x, errors = self._mended()
-        if kept := not np.array_equal(x, self.x) and self._try(probe, x):
-            self.errors = errors
+        chip, wanted, (gains, offsets) = self.chip, self.design.weights, self.cells.lasting()
+        moves = np.abs(wanted - self.cells.held()) > chip.write_noise * self._problem.spec.highs
+        x = np.where(moves, chip.nominal((wanted - offsets) / gains), self.x)
+        kept = not np.array_equal(x, self.x) and self._try(probe, x)
         self.mends += 1
         self.stage = "review" if kept else "conclude"
-
-    def _mended(self) -> tuple[Floats, Floats]:
-        """The weights to write, and what is then known of the cells' errors."""
-        chip, wanted, meant = self.chip, self.design.weights, self.chip.true(self.x)
-        noise = chip.write_noise * self._problem.spec.highs
-        moves = np.abs(wanted - meant - self.errors) > noise
-        # A rewrite forgets the error of the last write, but not the cell's mismatch.
-        lasting = 1 - noise**2 / (chip.cell_errors() ** 2 + (chip.mismatch * meant) ** 2)
-        errors = np.where(moves, lasting * self.errors, self.errors)
-        return np.where(moves, chip.nominal(wanted - errors), self.x), errors
 
     def _conclude(self, probe: OutputProbe) -> None:
         if not self._reference_is_ready(probe):
@@ -187,26 +189,27 @@ class Crossbar(Method):
 
     def _try(self, probe: OutputProbe, x: Floats) -> bool:
         """Write `x`, and keep it unless the present weights read clearly better."""
-        task = probe.task
-        rows = self.rows if self.readings is not None else self._with_close_rows(task, x)
+        task, shared = probe.task, self.rows[: tuning.RANDOM_ROWS]
+        rows = np.concatenate([shared, self._close_rows(task, x)])
         readings = probe.raw_outputs(x, rows)[:, : self._problem.task_outputs]
-        self.rows, self.written = rows, x
+        self.written = x
         if self.readings is not None:
-            losses = task.costs(readings, rows) - task.costs(self.readings, rows)
+            new, old = (task.costs(r[: len(shared)], shared) for r in (readings, self.readings))
             # So few rows judge roughly, and going back is another write: it takes a clear loss.
-            if losses.sum() > tuning.CLEAR_LOSS * np.linalg.norm(losses):
+            if np.sum(new - old) > tuning.CLEAR_LOSS * np.linalg.norm(new - old):
                 self.written = self.x
                 return False
-        self.x, self.readings = x, readings
+        self.x, self.rows, self.readings = x, rows, readings
         return True
 
-    def _with_close_rows(self, task: Task, x: Floats) -> Ints:
-        """Add the rows nearest a boundary, whose outputs are off the rails and so tell most."""
+    def _close_rows(self, task: Task, x: Floats) -> Ints:
+        """New rows near a boundary, whose outputs are off the rails and so tell most."""
         pool = self.rng.permutation(np.setdiff1d(np.arange(task.rows), self.rows))
         pool = pool[: tuning.POOL_ROWS]
         outputs = self.chip.outputs(self.chip.true(x), task.inputs[pool])
         distances = np.abs(task.slack(outputs[:, : self._problem.task_outputs], pool))
-        return np.concatenate([self.rows, pool[np.argsort(distances)[: tuning.CLOSE_ROWS]]])
+        closest: Ints = pool[np.argsort(distances)[: tuning.CLOSE_ROWS]]
+        return closest
 
     def _accuracy(self, task: Task) -> tuple[float, float]:
         """Of `x` on the rows that were drawn at random, and its standard error."""
@@ -231,6 +234,7 @@ class Crossbar(Method):
 
     def board_changed(self) -> None:
         if self.stage in ("review", "mend"):
+            self.cells = Errors(self._problem.spec, self.chip, self._problem.inputs)
             self.stage = "reread"
 
     def findings(self) -> Findings:

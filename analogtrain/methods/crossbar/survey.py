@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from analogtrain import network
 from analogtrain.arrays import Floats, Ints
 from analogtrain.board import BoardSpec
 from analogtrain.methods.crossbar import tuning
@@ -35,7 +34,7 @@ class Survey(Stateful):
         inputs, number = table[self.rows].astype(np.float32), len(self.written)
         last = number == WRITES - 1
         draw = self._comb if number < COMBS else self._random
-        x = self.written[COMBS] if last else draw(rng, inputs)
+        x = self.written[COMBS] if last else draw(rng)
         outputs = read(x, self.rows)
         again = read(x, self.rows[: tuning.REPEATED_ROWS]) if last else None
         self.written.append(x)
@@ -51,7 +50,7 @@ class Survey(Stateful):
                 self._fit(inputs)
             self._size_errors(inputs, reread, rng)
 
-    def _comb(self, rng: np.random.Generator, inputs: Floats) -> Floats:
+    def _comb(self, rng: np.random.Generator) -> Floats:
         """A small error of the zero, times hundreds of inputs, saturates a neuron.
 
         So each neuron gets another guess at the zero, and those that guess well follow the inputs.
@@ -61,16 +60,13 @@ class Survey(Stateful):
         first += np.linspace(-tuning.ZERO_REACH, tuning.ZERO_REACH, len(first))[:, None]
         return self._chip.nominal(self.reach * self._spec.highs * true)
 
-    def _random(self, rng: np.random.Generator, inputs: Floats) -> Floats:
+    def _random(self, rng: np.random.Generator) -> Floats:
         chip, spec, true = self._chip, self._spec, rng.standard_normal(self._spec.weights)
         matrices, steps = chip.split(true), chip.split(np.full(spec.weights, spec.code_steps))
         matrices[0] *= chip.ranges[0] * rng.uniform(*tuning.FIRST_SPREADS, (len(matrices[0]), 1))
         for layer, matrix in enumerate(matrices[1:], 1):
-            sums = tuning.LATER_SUMS * (chip.output_scale if matrix is matrices[-1] else 1)
-            if not spec.neurons[layer - 1].saturates:
-                signals = network.forward(matrices[:layer], inputs, chip.neuron)[0][-1]
-                sums /= np.sqrt(np.mean(signals**2)) + 1e-9
-            matrix *= np.maximum(sums / np.sqrt(matrix.shape[1]), steps[layer])
+            # Outputs may rail, but their signs still tell. Write noise would drown smaller weights.
+            matrix *= np.maximum(tuning.LATER_SUMS / np.sqrt(matrix.shape[1]), steps[layer])
         return self._chip.nominal(self.reach * true)
 
     def _expected(self, inputs: Floats) -> Floats:
