@@ -1,6 +1,6 @@
-"""The reads of `ibro` and `bro` on large tables and coarse weights, where both step alike.
+"""The reads of `ibro` and `bro` on large tables and coarse weights.
 
-python benchmarks/random_search.py [tables | bits]
+python benchmarks/random_search.py [iris | wine | bits]
 """
 
 import sys
@@ -9,7 +9,7 @@ from statistics import median
 
 import analogtrain as at
 
-CHIPS = range(1030, 1046)  # none took part in tuning
+CHIPS = range(1030, 1054)  # none took part in tuning
 
 
 def measure(board, name, method, options=None, **settings):
@@ -20,11 +20,12 @@ def measure(board, name, method, options=None, **settings):
     return f"{reads:,.0f} reads, {writes:,.0f} writes, {sum(run.solved for run in runs)} solved"
 
 
-if "bits" not in sys.argv:
-    for cell in product(("sim", "sim-rough"), ("iris", "wine")):
+wanted = sys.argv[1:] or ["iris", "wine", "bits"]
+for name in sorted({"iris", "wine"}.intersection(wanted)):
+    for cell in product(("sim", "sim-rough"), [name]):
         for method in "ibro", "bro":
             print(*cell, method, "on all rows:", measure(*cell, method, {"batch": "all"}))
-        print(*cell, "on samples:", measure(*cell, "ibro"))
-if "tables" not in sys.argv:
+            print(*cell, method, "on samples:", measure(*cell, method))
+if "bits" in wanted:
     for bits in 3, 4:
         print(f"parity4, {bits} bits:", measure("sim", "parity4", "ibro", weight_bits=bits))

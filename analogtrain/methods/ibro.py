@@ -26,8 +26,8 @@ class IBRO(BRO):
         self, probe: ErrorProbe, xi: Floats, behind: float, here: float, ahead: float
     ) -> None:
         # The table asks for strict inequalities, which also rules out a flat denominator.
-        # No weights lie between a code and the next, and the parabola of a few rows misleads.
-        if behind > here and ahead > here and not (self._by_codes or self.sample.in_use):
+        # No weights lie between a code and the next.
+        if behind > here and ahead > here and not self._by_codes:
             alpha = self._scale * (behind - ahead) / ((behind - here) + (ahead - here))  # step 5
             between_x = self.x + alpha * xi
             between = self.f(probe, between_x)

@@ -25,7 +25,8 @@ STALL_STEPS, STALL_STEPS_A_WEIGHT = 30, 5  # without progress, before a restart
 LEAST_PATIENCE, PATIENCE_PASSES_A_WEIGHT = 30_000, 1500  # in reads, and in passes over the rows
 SPREAD = 0.2  # of a random start, in weight ranges
 # On samples of a large table. A stall doubles the sample, until it is the whole table.
-SAMPLED_SPREAD, SAMPLED_STALL = 0.1, 2  # the latter multiplies the steps without progress
+SAMPLED_SPREAD, SAMPLED_STALL = 0.07, 2  # the latter multiplies the steps without progress
+STALL_ROWS = 4  # a smaller sample is given as many reads as one of this size
 # On a truth table with coarse weights, where a step moves a few weights by one code.
 COARSE_LEVELS = 32
 CODE_SPREAD, CODE_STALL = 0.4, 6
@@ -121,7 +122,7 @@ class RandomSearch(Method):
 
     def _respond_to_stall(self) -> None:
         stall = self.plateau.length(self.steps) / self._stall_steps
-        if self.sample.in_use and stall > SAMPLED_STALL:
+        if self.sample.in_use and stall * min(self.sample.size / STALL_ROWS, 1) > SAMPLED_STALL:
             latest = self._latest()
             self.sample.size *= 2
             self.plateau.reset(self.steps)
@@ -144,7 +145,9 @@ class RandomSearch(Method):
         if self.sample.in_use:  # a few rows tell neither a good bias nor a good sigma
             finer = self._first_sigma * math.sqrt(self._batch / self.sample.size)
             self.sigma = max(finer, self._min_sigma * self._min_step)
-        xi = self.rng.normal(0, self.sigma, len(self.x))
+            xi = self.sigma * self.sample.shape.shaped(self.rng.standard_normal(len(self.x)))
+        else:
+            xi = self.rng.normal(0, self.sigma, len(self.x))
         if self._shortest is not None:
             xi *= np.maximum(self._shares, self._shortest / self.sigma)
         return xi if self.sample.in_use else xi + self.bias
@@ -162,7 +165,7 @@ class RandomSearch(Method):
         if self._anneal:
             self._keep_if_best()
         if self.sample.in_use:
-            self.sample.credit(x - self.x)
+            self.sample.credit(x - self.x, error)
             return
         self.x, self.error, self.readings, self.failures = self._problem.clip(x), error, 1, 0
         if self._adapt:

@@ -11,6 +11,7 @@ import analogtrain as at
 from analogtrain.methods import method_class
 from analogtrain.methods.base import Problem
 from analogtrain.methods.row_sample import RowSample
+from analogtrain.methods.step_shape import StepShape
 
 
 class Scripted:
@@ -118,6 +119,21 @@ def test_samples_solve_a_table_within_a_budget_that_whole_passes_miss(method):
     assert not train_on("iris", method, max_reads=20_000, options={"batch": "all"}).solved
 
 
+def test_ibro_makes_its_fifth_try_on_samples_too():
+    problem = Problem.of(at.BoardSpec(layers=(4, 3)), at.builtin_task("iris"))
+    kind, errors = method_class("ibro"), iter([2.0, 5.0, 3.0, 1.0])
+    method = kind(problem, np.random.default_rng(0), kind.Options())
+    method.step(SimpleNamespace(reads=0, errors=lambda *_: np.array([next(errors)])))
+    assert not list(errors) and method.sample.moves.any()
+
+
+def test_steps_shrink_along_the_direction_that_changes_the_error():
+    shape, rng, steep = StepShape(10), np.random.default_rng(0), np.full(10, 10**-0.5)
+    for _ in range(1000):
+        shape.learn(steep @ shape.shaped(rng.standard_normal(10)))
+    assert np.linalg.norm(steep @ shape.root) < 0.5 * np.linalg.norm(shape.root) / 10**0.5
+
+
 @pytest.mark.parametrize(("errors", "asked"), [(4.0, [2]), (0.25, [2, 2])])
 def test_a_try_that_trails_is_read_no_further(errors, asked):
     sample = RowSample(Problem.of(at.BoardSpec(layers=(4, 3)), at.builtin_task("iris")), 4, "hinge")
@@ -127,7 +143,7 @@ def test_a_try_that_trails_is_read_no_further(errors, asked):
         counts.append(len(rows))
         return np.full(len(rows), errors)
 
-    assert sample.score(SimpleNamespace(errors=read), None) == 4 * errors**0.5
+    assert sample.score(SimpleNamespace(errors=read), None) == pytest.approx(4 * errors**0.25)
     assert counts == asked
 
 
@@ -140,7 +156,7 @@ def test_a_stalled_sample_grows_to_the_whole_table_which_bare_always_reads(optio
     while method.sample.in_use:
         sizes.add(method.sample.size)
         method.step(probe)
-    assert sizes == ({4, 8, 16, 32, 64} if sampled else set())
+    assert sizes == ({1, 2, 4, 8, 16, 32, 64} if sampled else set())
 
 
 @pytest.mark.parametrize("bits", [3, 4])
