@@ -70,23 +70,16 @@ class FunctionFit(Stateful):
     def improve(self, readings: Readings) -> FunctionPosterior:
         from scipy.linalg import cho_solve
 
-        (sample, trust), spec = self._sample(readings), self._model.spec
+        sample, trust = self._sample(readings)
         count, width = sample.outputs.shape
-        by_weight = sample.by_weight(self.values) if count else np.empty((0, spec.weights))
         by_feature = np.kron(self._features(sample.inputs), np.eye(width))
-        grams = by_feature @ by_feature.T, by_weight @ by_weight.T
-        kernels = discrepancy.correlations(spec, sample.weights, sample.weights)
-        terms = [
-            kernel.repeat(width, 0).repeat(width, 1) * grams[int(on_weights)]
-            for kernel, on_weights in zip(kernels, discrepancy.ON_WEIGHTS, strict=True)
-        ]
-        # A reading at the rail is only a bound, so it must not pin the discrepancy.
-        noises = np.where(railed(sample.outputs), tuning.RAILED_NOISE**2, 1) / trust[:, None]
-        terms.append(np.diag(noises.ravel()))
+        by_weight, terms = self._terms(sample, trust, by_feature)
         residuals: Floats = np.empty(0)
         by_unknown: Floats = np.empty((0, len(self.values)))
         if count:
             residuals, by_unknown = self._descend(sample, _root(self._sum(terms)))
+            # Forecasts use the slopes at the new values, and with others would miss the readings.
+            by_weight, terms = self._terms(sample, trust, by_feature)
             self._learn_variances(terms, residuals, by_unknown)
         rest, scaled = self._sum(terms), by_unknown * self._prior_std
         return FunctionPosterior(
@@ -101,6 +94,22 @@ class FunctionFit(Stateful):
             cho_solve((_root(rest), True), residuals, check_finite=False),
             _root(rest + scaled @ scaled.T),
         )
+
+    def _terms(
+        self, sample: Sample, trust: Floats, by_feature: Floats
+    ) -> tuple[Floats, list[Floats]]:
+        """The slopes by the weights, and the covariances that `variances` scale."""
+        spec, (count, width) = self._model.spec, sample.outputs.shape
+        by_weight = sample.by_weight(self.values) if count else np.empty((0, spec.weights))
+        grams = by_feature @ by_feature.T, by_weight @ by_weight.T
+        kernels = discrepancy.correlations(spec, sample.weights, sample.weights)
+        terms = [
+            kernel.repeat(width, 0).repeat(width, 1) * grams[int(on_weights)]
+            for kernel, on_weights in zip(kernels, discrepancy.ON_WEIGHTS, strict=True)
+        ]
+        # A reading at the rail is only a bound, so it must not pin the discrepancy.
+        noises = np.where(railed(sample.outputs), tuning.RAILED_NOISE**2, 1) / trust[:, None]
+        return by_weight, [*terms, np.diag(noises.ravel())]
 
     @property
     def _prior_std(self) -> Floats:
