@@ -42,8 +42,9 @@ def own_home(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def brief_searches(monkeypatch):
     """Where no weights meet the goal, `twin` searches ever harder, which few tests are about."""
-    for name, value in {"MOST_EFFORT": 1, "SEARCH_STEPS": 10, "ROBUST_STEPS": 20}.items():
-        monkeypatch.setattr(tuning, name, value)
+    monkeypatch.setattr(tuning, "MOST_EFFORT", 1)
+    brief = (30, 0.15, 0.8), (16, 0.045, 0.6)
+    monkeypatch.setattr(tuning, "PACES", dict.fromkeys(tuning.PACES, brief))
 
 
 @pytest.fixture

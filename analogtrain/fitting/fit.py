@@ -21,10 +21,10 @@ from analogtrain.state import Stateful
 class Fit(Stateful):
     """The most probable values so far. `improve` carries on from them as readings arrive."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, start: Floats | None = None) -> None:
         self._model, self._prior = model, model.prior
-        self.values: Floats = np.zeros(self._prior.size)
-        self.prior_std: Floats = self._prior.std.copy()  # as learnt
+        self.values: Floats = np.zeros(self._prior.size) if start is None else start
+        self.prior_std: Floats = np.maximum(self._prior.std, np.abs(self.values))  # as learnt
         self.scales: Floats = np.ones(
             self._prior.groups.max(initial=0) + 1
         )  # of each group's variance

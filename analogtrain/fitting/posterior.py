@@ -33,7 +33,6 @@ class Posterior:
     def solve(self, gradient: Floats, damping: float) -> Floats:
         """The Levenberg-Marquardt step."""
         from scipy.linalg.lapack import dpotrs
-        from scipy.sparse.linalg import LinearOperator, cg
 
         factors = self._factors(damping)
 
@@ -51,6 +50,8 @@ class Posterior:
 
         if self._exact:
             return by_blocks(gradient)
+        from scipy.sparse.linalg import LinearOperator, cg
+
         shape = (len(gradient), len(gradient))
         whole, blocks = (LinearOperator(shape, f, dtype=float) for f in (curvature, by_blocks))
         limits = {"rtol": tuning.CONJUGATE_TOLERANCE, "maxiter": tuning.CONJUGATE_STEPS}
@@ -87,6 +88,8 @@ class Posterior:
         factors = []
         for _, gram in self._blocks:
             # The last term outweighs rounding errors where readings are all but exact.
-            lift = 1 + damping + 1e-12 * gram.trace()
-            factors.append(cholesky(gram + lift * np.eye(len(gram)), check_finite=False))
+            lifted = gram.copy()
+            lifted.flat[:: len(gram) + 1] += 1 + damping + 1e-12 * gram.trace()
+            # It is symmetric, and LAPACK works on its transpose with no copy.
+            factors.append(cholesky(lifted.T, overwrite_a=True, check_finite=False))
         return factors

@@ -1,7 +1,7 @@
 """The tuned constants of fitting. Pairs are for a fit that is (block-wise, exact)."""
 
 DENSE_PARAMETERS = 600  # the posterior is exact up to here; beyond, cost must grow linearly
-CONJUGATE_STEPS, CONJUGATE_TOLERANCE = 25, 1e-3
+CONJUGATE_STEPS, CONJUGATE_TOLERANCE = 25, 0.02
 
 # The likelihood.
 RAIL = 0.995  # from here to 1, a reading may be the ADC's limit and not the board's output

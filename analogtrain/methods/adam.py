@@ -39,7 +39,7 @@ class Adam(Stateful):
             square_rate /= 1 - (1 - square_rate) ** self.steps
         squares = gradient**2
         if self._pooling:
-            squares += self._pooling * squares.mean(axis=-1, keepdims=True)
+            squares += self._pooling / squares.shape[-1] * np.vecdot(gradient, gradient)[..., None]
         self.mean += mean_rate * (gradient - self.mean)
         self.square += square_rate * (squares - self.square)
         step: Floats = self.mean / (np.sqrt(self.square) + self._epsilon)

@@ -63,6 +63,10 @@ class Model(ABC):
         """Of the first `width` outputs, at (groups, weights) and (groups, patterns, inputs)."""
         raise NotImplementedError("a model that is not `differenced` gives its own")
 
+    def other_starts(self) -> list[Floats]:
+        """Values to fit from when the schematic's lead nowhere."""
+        return []
+
     def too_large(self) -> str | None:
         """The limit on fitting that this model is past, if any."""
         if max(self.prior.size, self.spec.weights) > MOST_DIFFERENCED:

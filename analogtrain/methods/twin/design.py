@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from analogtrain.arrays import Floats, Ints
 from analogtrain.fitting import Fit
-from analogtrain.methods.adam import Adam
 from analogtrain.methods.twin import tuning
+from analogtrain.methods.twin.descent import Pace, descend, limited
 from analogtrain.methods.twin.ensemble import Ensemble, risk
 from analogtrain.methods.twin.output_stage import OutputStage
 from analogtrain.models import Model
@@ -26,6 +27,13 @@ class Forecast:
     risk: float  # the mean of the goal's smooth costs
     chance: float  # of meeting the goal
     plausible: bool  # the fitted model itself meets the goal
+
+    def borne_out(self, task: Task, measured: Floats, asked: Ints, rows: Ints) -> bool:
+        """Whether readings of the task's `rows`, which are its own `asked`, cost as it foresaw."""
+        if task.goal.whole:
+            return False
+        foreseen = task.costs(self.members[:, asked], rows).mean()
+        return bool(task.costs(measured, rows).mean() <= foreseen + task.limit)
 
 
 class Designer:
@@ -48,12 +56,17 @@ class Designer:
         self._stage, self._read_noise = stage, read_noise
         pool = rng.choice(task.rows, min(task.rows, tuning.POOL_ROWS), replace=False)
         self.rows: Ints = np.sort(pool)
-        ends = range(tuning.VALIDATION_SIZE, tuning.DRAWS, tuning.TRAINING_SIZE)
-        self._fitted, self._validation, *self._training = (
-            Ensemble(model, fit.values, draws, task.board_outputs)
-            for draws in np.split(errors, [0, *ends])
-        )
-        self._room = tuning.STEP_WORK // (min(task.rows, tuning.BATCH_ROWS) * self._spec.weights)
+        self._ensemble = partial(Ensemble, model, fit.values, width=task.board_outputs)
+        self._validation = self._ensemble(errors[: tuning.VALIDATION_SIZE])
+        self._training_draws = errors[tuning.VALIDATION_SIZE :]
+        kind = "long" if task.rows > tuning.LONG_TASK else task.goal.kind
+        paces = tuning.PACES.get(kind, tuning.PACES["regress"])
+        self._search_pace, self._robust_pace = (Pace(*each) for each in paces)
+        self._room = tuning.DESIGN_WORK / (min(task.rows, tuning.BATCH_ROWS) * self._spec.weights)
+
+    @cached_property
+    def _training(self) -> list[Ensemble]:
+        return list(map(self._ensemble, np.split(self._training_draws, tuning.TRAINING_ENSEMBLES)))
 
     def refine(self, held: Forecast) -> Forecast:
         """The best of `held` and of what lies downhill from it."""
@@ -62,17 +75,15 @@ class Designer:
 
     def search(self, held: Forecast, effort: int) -> Forecast:
         """The best of `held` and of a multistart descent on the fitted model alone."""
-        count, fitted = max(1, min(self._room, tuning.SEARCH_STARTS * effort)), [self._fitted]
+        count = max(1, int(min(self._room, tuning.SEARCH_STARTS) * effort))
+        fitted = [self._ensemble(self._training_draws[:0])]
         x = self._model.random_weights(self._rng, count)
-        steps = tuning.SEARCH_STEPS * (effort + 2)
-        x = self._descend(x, fitted, steps, tuning.SEARCH_RATE, tuning.SEARCH_SOFTNESS)
-        risks = [
-            self._risk(self._for_task(self._outputs(self._fitted, each), self.rows)[0])
-            for each in x
-        ]
+        x = self._descend(x, fitted, self._search_pace.longer(effort), tuning.SEARCH_SOFTNESS)
+        outputs = self._for_task(self._outputs(fitted[0], x), self.rows)[0]
+        risks = risk(self._task, outputs, self.rows)[:, 0]
         x = x[np.argsort(risks, kind="stable")[: tuning.FINALISTS]]
-        steps = tuning.POLISH_STEPS * effort
-        polished = self._descend(x[:1], fitted, steps, tuning.POLISH_RATE, tuning.POLISH_SOFTNESS)
+        pace = Pace(*tuning.POLISH).longer(effort)
+        polished = self._descend(x[:1], fitted, pace, tuning.POLISH_SOFTNESS)
         return self.best([held], [*polished, *self._make_robust(x)])
 
     def explore(self, x: Floats) -> Forecast:
@@ -81,8 +92,8 @@ class Designer:
         return self.forecast(tuning.EXPLORE_KEPT * x + tuning.EXPLORE_RANDOM * other)
 
     def forecast(self, x: Floats) -> Forecast:
-        task, x = self._task, self._spec.rounded(self._limited(x))
-        outputs, targets = self._outputs(self._validation, x), task.targets[self.rows]
+        task, x = self._task, self._spec.rounded(limited(x, self._size_limit))
+        outputs, targets = self._outputs(self._validation, x[None])[0], task.targets[self.rows]
         mapped, matrix = self._for_task(outputs, self.rows)
         # The fit's noise takes in what the model misses, which a read-out would amplify too far.
         noise = self._read_noise / self._stage.swing if task.readout_from else self._noise
@@ -124,45 +135,28 @@ class Designer:
     def _outputs(self, ensemble: Ensemble, x: Floats) -> Floats:
         inputs = self._task.inputs[self.rows]
         pieces = np.array_split(inputs, 1 + len(inputs) // tuning.BATCH_ROWS)
-        return np.hstack([ensemble.run(x[None], piece)[0][0] for piece in pieces]).clip(-1, 1)
+        features = self._model.features(x[:, None])
+        outputs = [ensemble.run(x[:, None], piece, features)[0] for piece in pieces]
+        return np.concatenate(outputs, axis=-2).clip(-1, 1)
 
     def _risk(self, outputs: Floats) -> float:
         return float(risk(self._task, outputs, self.rows).mean())
 
-    def _limited(self, x: Floats) -> Floats:
-        if self._size_limit == np.inf:
-            return x
-        sizes = np.abs(x).sum(axis=-1, keepdims=True)
-        limited: Floats = x * np.minimum(1, self._size_limit / (sizes + 1e-12))
-        return limited
-
     def _make_robust(self, x: Floats) -> Floats:
-        steps = tuning.LONG_STEPS if self._task.rows > tuning.LONG_TASK else tuning.ROBUST_STEPS
         jitter = self._rng.uniform(-tuning.SOFTNESS_JITTER, tuning.SOFTNESS_JITTER, len(x))
         softness = tuning.ROBUST_SOFTNESS * np.exp(jitter).reshape(-1, 1, 1, 1)
-        return self._descend(x, self._training, steps, tuning.ROBUST_RATE, softness)
+        return self._descend(x, self._training, self._robust_pace, softness)
 
     def _descend(
-        self, x: Floats, turns: list[Ensemble], steps: int, rate: float, softness: Floats | float
+        self, x: Floats, turns: list[Ensemble], pace: Pace, softness: Floats | float
     ) -> Floats:
-        """Adam on each ensemble in turn, with a rate that falls over the second half."""
-        task, spec, frozen = self._task, self._spec, list(self._spec.frozen)
-        groups = self._model.weight_groups()
-        shares = np.minimum(1, tuning.FULL_RATE_GROUP / np.bincount(groups)[groups])
-        rates = rate * self._model.useful_weight() * shares**0.5
-        adam = Adam(x.shape, warm_up=True, **tuning.ADAM)
-        x = x.copy()
-        x[:, frozen] = self._spec.rounded(x)[:, frozen]
-        for step in range(steps):
-            rows = self.rows
+        """On each ensemble in turn."""
+
+        def gradient(step: int, x: Floats, features: Floats | None) -> Floats:
+            ensemble, rows = turns[step % len(turns)], self.rows
             if len(rows) > tuning.BATCH_ROWS:
-                rows = self._rng.integers(task.rows, size=tuning.BATCH_ROWS)
-            ensemble, done = turns[step % len(turns)], step / steps
-            seen = self._spec.rounded(x) if done > tuning.ROUNDED_FROM else x
-            outputs, trace = ensemble.run(seen, task.inputs[rows])
-            by_outputs = self._loss_gradient(outputs, rows, softness)
-            gradient = ensemble.gradient(trace, by_outputs)
-            gradient[:, frozen] = 0
-            x = x - rates * min(1, 2 * (1 - done)) * adam.uphill(gradient)
-            x = self._limited(np.minimum(np.maximum(x, spec.lows), spec.highs))
-        return x
+                rows = self._rng.integers(self._task.rows, size=tuning.BATCH_ROWS)
+            outputs, trace = ensemble.run(x, self._task.inputs[rows], features)
+            return ensemble.gradient(trace, self._loss_gradient(outputs, rows, softness))
+
+        return descend(self._model, x, pace, gradient, self._size_limit)

@@ -53,8 +53,10 @@ class Learner(Stateful):
             batch = replace(batch, weight_noise_limit=(tuning.NOISE_MARGIN * write_noise) ** 2)
         for _ in range(1 if rounds else tuning.EARLIER_PASSES):  # the first has only earlier ones
             posterior = fit.improve(batch, tuning.FIT_STEPS[fit.exact])
-        if fit.residual > tuning.POOR_FIT and rounds % tuning.RESTART_PERIOD[fit.exact] == 0:
-            fresh = Fit(self._model)
+        restart, since = divmod(rounds, tuning.RESTART_PERIOD[fit.exact])
+        if fit.residual > tuning.POOR_FIT and not since:
+            starts = [None, *(self._model.other_starts() if fit.residual > tuning.LOST_FIT else [])]
+            fresh = Fit(self._model, starts[restart % len(starts)])
             posteriors = [fresh.improve(batch, steps) for steps in tuning.RESTART_STEPS]
             if fresh.cost < fit.cost:
                 self.fit, posterior = fresh, posteriors[-1]

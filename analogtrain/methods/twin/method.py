@@ -179,7 +179,7 @@ class Twin(Method):
 
     def _read(self, probe: OutputProbe, trial: Forecast, rows: Ints) -> None:
         task, schedule, learner = probe.task, self.schedule, self.learner
-        self.tried, size = trial.x, schedule.round_size()
+        self.tried, size = trial.x, schedule.round_size(trial.chance >= tuning.LIKELY)
         asked = acquire(task, rows, trial.members, trial.noise, size, self.rng)
         if repeat := size >= tuning.REPEAT_FROM:
             asked[-1] = asked[0]
@@ -187,7 +187,8 @@ class Twin(Method):
         if repeat:
             learner.readings.note_repeat(outputs[0], outputs[-1])
         learner.readings.add(self._model.spec.to_codes(trial.x), task.inputs[rows[asked]], outputs)
-        schedule.passed = schedule.passed + size if trial.chance >= tuning.LIKELY else 0
+        as_forecast = self.stage.plain and trial.borne_out(task, outputs, asked, rows[asked])
+        schedule.count_round(size, trial, trial.x is self.x, as_forecast)
         informed = schedule.rounds > 1 or schedule.surveyed
         if informed and learner.review(outputs, trial.outputs[asked]) > tuning.USELESS_ERROR:
             learner.survey.reopen()
@@ -205,7 +206,7 @@ class Twin(Method):
     def retreat(self) -> None:
         self.planner.size_limit = RETREAT * float(np.abs(self.tried).sum())
         self.x = self.tried = RETREAT * self.tried
-        self.schedule.passed = 0
+        self.schedule.doubt()
         self.pause()
         if self.writes.follows_cells:
             self.writes.pulsed.retreat()
@@ -216,7 +217,7 @@ class Twin(Method):
     def board_changed(self) -> None:
         self.learner.discount_readings()
         self.writes.pulsed.board_changed()
-        self.schedule.passed = 0
+        self.schedule.doubt()
         self.pause()
 
     def smallest_step(self) -> tuple[int, int]:

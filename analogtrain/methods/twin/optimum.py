@@ -3,8 +3,8 @@
 import numpy as np
 
 from analogtrain.arrays import Floats, Ints
-from analogtrain.methods.adam import Adam
 from analogtrain.methods.twin import tuning
+from analogtrain.methods.twin.descent import Pace, descend, weight_bounds
 from analogtrain.methods.twin.ensemble import risk
 from analogtrain.models.base import Instance, Model
 from analogtrain.tasks.task import Task
@@ -18,10 +18,11 @@ class Optimum:
     ) -> None:
         self._model, self._board, self._spec = model, board, model.spec
         self._task, self._rows, self._rng = task, rows, rng
-        ends = (np.full(self._spec.weights, end) for end in (-np.inf, np.inf))
-        self._low, self._high = map(self._spec.rounded, ends)
+        self._low, self._high = weight_bounds(model)
         work = min(len(rows), tuning.BATCH_ROWS) * self._spec.weights
-        self.starts = int(np.clip(tuning.STEP_WORK // work, 1, tuning.REACH_STARTS))
+        self.starts = int(
+            np.clip(tuning.REACH_WORK[task.goal.every_row] // work, 1, tuning.REACH_STARTS)
+        )
         self._small = len(rows) * self._spec.weights**2 <= tuning.POLISH_WORK
         self.polishes = self._small and task.goal.smooth
 
@@ -69,25 +70,21 @@ class Optimum:
 
     def _descend(self, x: Floats) -> Floats:
         task, board, width = self._task, self._board, self._task.targets.shape[1]
-        groups = self._model.weight_groups()
-        shares = np.minimum(1, tuning.FULL_RATE_GROUP / np.bincount(groups)[groups])
-        rates = tuning.SEARCH_RATE * self._model.useful_weight() * shares**0.5
-        adam, rows = Adam(x.shape, warm_up=True, **tuning.ADAM), self._rows
-        softnesses = np.geomspace(
-            tuning.SEARCH_SOFTNESS, tuning.POLISH_SOFTNESS, tuning.REACH_STEPS
-        )
-        for step, softness in enumerate(softnesses):
-            if len(self._rows) > tuning.BATCH_ROWS:
-                rows = self._rng.choice(self._rows, tuning.BATCH_ROWS)
-            trace = board.run(board.weights(x), task.inputs[rows])
+        pace = Pace(*tuning.REACH)
+        softnesses = np.geomspace(tuning.SEARCH_SOFTNESS, tuning.POLISH_SOFTNESS, pace.steps)
+
+        def gradient(step: int, x: Floats, features: Floats | None) -> Floats:
+            rows = self._rows
+            if len(rows) > tuning.BATCH_ROWS:
+                rows = self._rng.choice(rows, tuning.BATCH_ROWS)
+            trace = board.run(board.weights(x, features), task.inputs[rows])
             by_outputs = np.zeros_like(trace.outputs)
             by_outputs[..., :width] = task.loss.smoothed_gradient(
-                task.gain * trace.outputs[..., :width], task.targets[rows], softness
+                task.gain * trace.outputs[..., :width], task.targets[rows], softnesses[step]
             )
-            gradient = board.gradient(trace, by_outputs, tuning.FLAT_SPOT) * board.gains
-            x = x - rates * (1 - step / tuning.REACH_STEPS) * adam.uphill(gradient)
-            x = x.clip(self._low, self._high)
-        return x
+            return board.gradient(trace, by_outputs, tuning.FLAT_SPOT)[:, 0] * board.gains
+
+        return descend(self._model, x, pace, gradient)
 
     def _linearised(self, x: Floats) -> tuple[Floats, Floats]:
         """The Gauss-Newton curvature and the gradient of the squared residuals, by differences."""

@@ -97,7 +97,7 @@ class Planner(Stateful):
             # Given weights may suit this board already, which a model of no readings cannot know.
             given = self._problem.start is not None and not schedule.surveyed
             return held if given else designer.search(held, 1)
-        if held.chance > tuning.HOLD_CHANCE and goal.is_ample(held.risk) and schedule.passed:
+        if schedule.keeps(held):
             return held
         held = designer.refine(held)
         # Only a truth table has so many local minima that searching stays worth its time.

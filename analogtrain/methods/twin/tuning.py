@@ -7,6 +7,7 @@ A "solve" is weights / outputs reads: as many as would just determine every weig
 FITTED_FLOATS = 80_000_000  # bounds the store of readings on a very wide board
 FIT_STEPS = 4, 8  # of Levenberg-Marquardt, in a round
 POOR_FIT = 0.035  # a residual above which the fit may be in a local minimum
+LOST_FIT = 0.5  # and one above which fresh fits take turns among the model's other starts
 RESTART_PERIOD, RESTART_STEPS = (8, 2), (10, 6)  # rounds to a fresh fit; steps in its passes
 ERROR_SMOOTHING, LARGEST_ERROR = 0.2, 2  # of the forecast error, a share of the outputs' variance
 USELESS_ERROR = 0.3  # the forecast error at which a model is of no use
@@ -25,17 +26,24 @@ DRAWS = VALIDATION_SIZE + TRAINING_ENSEMBLES * TRAINING_SIZE
 LINEARISATION = 0.3  # members go this share of the way to a draw, and are extrapolated from there
 FLAT_SPOT = 0.06  # added to the outputs' slopes; it frees one that is saturated on the wrong side
 POOL_ROWS, BATCH_ROWS = 2048, 160  # of a longer task: in a design, and in a step of it
-STEP_WORK = 300_000  # weights times rows in a step, shared among the candidates
-ADAM = {"square_rate": 0.03, "epsilon": 1e-3, "pooling": 0.3}
+DESIGN_WORK = 20_000  # weights times rows in a step, shared among the candidates
+ADAM = {"square_rate": 0.15, "epsilon": 1e-3, "pooling": 0.2}
 FULL_RATE_GROUP = 6  # weights that act together; larger groups take smaller steps
+FEATURE_STEPS = 4  # of a descent, that share one evaluation of the weight law
+# The `Pace` of a search and of a robust descent, by the task. Softness blurs the loss's kink.
+PACES = {
+    "logic": ((120, 0.2, 0.8), (20, 0.045, 0.6)),
+    "classify": ((80, 0.1, 0.8), (20, 0.045, 0.6)),
+    "regress": ((160, 0.1, 0.9), (32, 0.03, 0.8)),  # and any other goal
+    "long": ((200, 0.08, 0.9), (100, 0.02, 0.8)),
+}
+LONG_TASK = 640  # rows
+POLISH = 24, 0.03, 0.8
+SEARCH_SOFTNESS, ROBUST_SOFTNESS, POLISH_SOFTNESS = 0.2, 0.1, 0.05
+SOFTNESS_JITTER = 0.7  # of the logarithm of a robust descent's
 ROUNDED_FROM = 0.7  # the share of a descent after which it sees weights rounded to codes
-# Descents. A rate is a share of the useful weight, and softness blurs the loss's kink.
-ROBUST_STEPS, LONG_STEPS, LONG_TASK = 60, 180, 640  # the second, beyond that many rows
-ROBUST_RATE, ROBUST_SOFTNESS, SOFTNESS_JITTER = 0.03, 0.1, 0.7  # the jitter is of its logarithm
-ROOM_FOR_TWO = 8  # candidates in STEP_WORK, beyond which a design is refined twice
-SEARCH_STARTS, SEARCH_STEPS = 12, 75  # for each unit of effort; it takes two more units of steps
-SEARCH_RATE, SEARCH_SOFTNESS, FINALISTS = 0.08, 0.2, 2
-POLISH_STEPS, POLISH_RATE, POLISH_SOFTNESS = 40, 0.02, 0.05
+ROOM_FOR_TWO = 12  # candidates in DESIGN_WORK, beyond which a design is refined twice
+SEARCH_STARTS, FINALISTS = 16, 2  # the first for each unit of effort
 SEARCH_PERIOD, EAGER_PERIOD, EAGER_FAILURES = 8, 2, 4  # in rounds; eager until that many failures
 FAILURES_PER_EFFORT, MOST_EFFORT = 3, 4
 HOLD_CHANCE = 0.9  # of meeting the goal, above which a design is left as it is
@@ -61,6 +69,8 @@ SHORTLIST, MEMBERS_PER_CHOICE = 128, 4  # rows that acquisition weighs, and its 
 ROUNDS_PER_SOLVE = 20  # at most; it sets the smallest round
 REPEAT_FROM = 8  # reads in a round from which one is a repeat, to measure the read noise
 LIKELY = 0.8  # a chance of meeting the goal at which confirming is worth its reads
+EVEN_CHANCE, CHANCE_TRUST = 0.5, 0.8  # the least for a short table; how far a chance is believed
+MARGIN_WORTH = 0.05  # of a pass: what the wider margins of a new design may save in confirming
 PROOF_A_ROOT_ROW = 0.5  # reads at that chance before a confirmation, beyond LEAST_WAIT
 LEAST_WAIT, ROWS_PER_WAIT, MOST_WAIT = 3, 8, 256  # the reads in a "wait"
 FAIR_CHANCE, FAIR_WAITS, POOR_WAITS = 0.3, 12, 36  # waits before a less likely design is confirmed
@@ -76,7 +86,8 @@ WRITE_TEST_SOLVES, LATEST_WRITE_TEST = 5, 300  # before poor forecasts are blame
 # The search for what is in reach.
 FIRST_REVIEW = 0.5, 0.125  # of twin's turn: under a stated goal, and under "best"
 GOOD_ERROR = 0.05  # the forecast error up to which the model is trusted to say what is in reach
-REACH_STARTS, REACH_STEPS, REACH_FINALISTS = 96, 600, 3
+REACH, REACH_STARTS, REACH_FINALISTS = (300, 0.15, 0.8, 1.0), 96, 3  # the first is a `Pace`
+REACH_WORK = 60_000, 300_000  # as DESIGN_WORK: on data, and on a truth table
 FEWEST_LOGIC_STARTS = 32
 POLISH_WORK = 2_000_000  # rows times weights squared, up to which single codes are searched
 POLISH_DIFFERENCE, LEAST_SQUARES_STEPS, ROUNDING_DAMPING = 1e-3, 40, 1e-4

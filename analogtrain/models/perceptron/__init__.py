@@ -48,6 +48,15 @@ class Perceptron(Model):
         law_terms = self.features(nominal) if features is None else features
         return FactoredJacobian(self.at(values), nominal, inputs, width, law_terms)
 
+    def other_starts(self) -> list[Floats]:
+        """Every layer inverts, or one does. No descent crosses the dead cells on the way there."""
+        layout = layout_of(self.spec)
+        layer = layout.layer_of[layout.neuron_of]
+        inverted = [layer >= 0, *(layer == each for each in range(len(self.layers) - 1))]
+        starts = np.zeros((len(inverted), layout.size))
+        starts[:, layout.parts["gain"]] = -2.0 * np.array(inverted)
+        return list(starts)
+
     def too_large(self) -> str | None:
         counts = self.spec.weights, sum(self.layers[1:]), self.spec.outputs
         limits = zip(MOST.items(), counts, strict=True)

@@ -38,11 +38,13 @@ class BoardModel(Instance):
         stack, depth = self.values.shape[:-1], len(layout.middles)
         own = self.part("layer_shape").reshape(*stack, depth, -1)
         self.amounts, self.shares = blend(own + self.part("shape")[..., None, :])
-        self._lines = []
+        self._lines = []  # of each layer: the slope and the intercept in each interval of `GRID`
         for layer, terms in enumerate(layout.shape_terms):
-            table = layout.middles[layer] + self.amounts[..., layer, :] @ terms
-            slopes = np.diff(table) / GRID_STEP
-            self._lines.append((slopes.ravel(), (table[..., :-1] - slopes * GRID[:-1]).ravel()))
+            table = self.amounts[..., layer, :] @ terms
+            slopes = (table[..., 1:] - table[..., :-1]) * (1 / GRID_STEP)
+            intercepts = table[..., :-1] - slopes * GRID[:-1] + layout.middles[layer]
+            self._lines.append((slopes.ravel(), intercepts.ravel()))
+        self._law = self.part("law")[..., None, :].astype(np.float32)
         self._table_starts = (len(GRID) - 1) * np.arange(*stack)[:, None, None] if stack else 0
 
     def part(self, name: str) -> Floats:
@@ -57,7 +59,7 @@ class BoardModel(Instance):
     def typical(self, nominal: Floats, law_terms: Floats | None = None) -> Floats:
         """What a typical cell makes of these nominal weights."""
         terms = self.layout.law_terms(nominal) if law_terms is None else law_terms
-        departure: Floats = (self.part("law")[..., None, :].astype(np.float32) @ terms)[..., 0, :]
+        departure: Floats = (self._law @ terms)[..., 0, :]
         return nominal + departure
 
     def curve(self, layer: int, sums: Floats) -> Floats:
@@ -80,11 +82,12 @@ class BoardModel(Instance):
             return signal
 
         terms = input_terms(inputs)
-        bends = (self.part("input_bend") @ terms.reshape(len(terms), -1)).reshape(
+        bent = (self.part("input_bend") @ terms.reshape(len(terms), -1)).reshape(
             *self.values.shape[:-1], *inputs.shape
         )
+        bent += inputs
         matrices = self.spec.split(weights)
-        signals, sums = network.forward(matrices, inputs + bends, neuron)
+        signals, sums = network.forward(matrices, bent, neuron)
         outputs = signals[-1] * self.swings + self.part("output_offset")[..., None, :]
         return Trace(outputs, Pass(matrices, signals, sums, slopes))
 

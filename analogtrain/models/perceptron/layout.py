@@ -25,7 +25,7 @@ STEEPNESSES = np.array([0.08, 0.25, 0.6, 2.5])
 # a hard limiter, and two rectifiers. Shares stay positive, as a falling neuron traps the fit.
 SHARES = np.array([0.7, 0.08, 0.1, 0.08, 0.05, 0.02, 0.02, 0.02])
 RIPPLE_CENTRES = np.linspace(-3.3, 3.3, 12)  # in asinh(2 * sum), so they crowd near zero
-LAW_DEGREES = np.arange(2, 7)
+LAW_DEGREES = np.arange(2, 7, dtype=np.float32)[:, None]
 NEURON_OFFSET = 0.2  # the prior std, where no bias stands for it
 USEFUL_WEIGHT = 4.0  # enough to saturate a neuron, however wide the stated range
 
@@ -53,6 +53,8 @@ class Layout:
         self.units = np.minimum(self.half_span, USEFUL_WEIGHT)
         self.unit = float(self.units.max())
         self.middles, self.shape_terms = _shapes(spec.neurons)
+        self._law_size = (self.units / USEFUL_WEIGHT).astype(np.float32)
+        self._full_loads = self.fan_ins * np.broadcast_to(spec.highs, spec.weights)[self.firsts]
 
         offsets = np.full(spec.weights, 0.02 * self.units)
         offsets[self.biases] = 0.4  # also stands for the neuron's own offset
@@ -95,16 +97,15 @@ class Layout:
         terms = np.zeros((*place.shape[:-1], 11, place.shape[-1]), np.float32)
         terms[..., 0, :] = 1
         angle = np.arccos(place.clip(-1, 1), dtype=np.float32)
-        terms[..., 1:6, :] = np.cos(angle[..., None, :] * LAW_DEGREES[:, None].astype(np.float32))
+        terms[..., 1:6, :] = np.cos(angle[..., None, :] * LAW_DEGREES)
         # Sign-and-magnitude cells have a kink or a gap at zero.
         terms[..., 6, :] = np.abs(place)
         terms[..., 7, :] = np.sign(place)
-        terms[..., :8, :] *= (self.units / USEFUL_WEIGHT).astype(np.float32)
+        terms[..., :8, :] *= self._law_size
         # Crosstalk from either neighbour, and the load that a neuron's cells put on each other.
         terms[..., 8, 1:] = nominal[..., :-1]
         terms[..., 9, :-1] = nominal[..., 1:]
-        load = np.add.reduceat(np.abs(nominal), self.firsts, axis=-1)
-        load /= self.fan_ins * np.broadcast_to(self.spec.highs, self.spec.weights)[self.firsts]
+        load = np.add.reduceat(np.abs(nominal), self.firsts, axis=-1) / self._full_loads
         terms[..., 10, :] = nominal * load[..., self.neuron_of]
         return terms
 
@@ -117,7 +118,7 @@ def layout_of(spec: BoardSpec) -> Layout:
 def input_terms(inputs: Floats) -> Floats:
     """(2, ...): how the input stage may bend signals between its end points."""
     bulge = 1 - inputs * inputs
-    return np.stack([bulge, bulge * inputs])
+    return np.array([bulge, bulge * inputs])
 
 
 def blend(values: Floats) -> tuple[Floats, Floats]:

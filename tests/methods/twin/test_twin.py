@@ -174,3 +174,11 @@ def test_slow_writes_are_made_less_often():
         for cost in (1, 20)
     )
     assert slow.solved and slow.reads + 20 * slow.writes < 0.7 * (quick.reads + 20 * quick.writes)
+
+
+@pytest.mark.parametrize(("name", "write_cost"), [("xor", 1), ("xor", 20), ("wine", 100)])
+def test_a_board_that_is_as_its_schematic_is_written_once(name, write_cost):
+    task = at.builtin_task(name, test_fraction=0)
+    spec = at.BoardSpec(layers=(task.inputs.shape[1], 4, task.targets.shape[1]))
+    board = at.SimulatedBoard(replace(spec, write_cost=write_cost), read_noise=0.01)
+    assert solve(board, task, 1000).writes == 1
