@@ -14,7 +14,8 @@ from analogtrain.training.verification.verifier import Verification
 
 def training_outputs(task: Task, verification: Verification) -> Floats | None:
     """What the closing verification read, or None if that is too little to score."""
-    needed = task.rows if sampling.closing_rows(task) == task.rows else 1
+    sampled = verification.solved or sampling.closing_rows(task) < task.rows
+    needed = 1 if sampled else task.rows
     if len(verification.rows) < needed:
         return None
     return _by_row(task, verification.rows, verification.raw)

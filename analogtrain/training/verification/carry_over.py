@@ -9,7 +9,7 @@ from analogtrain.arrays import Floats, Ints
 
 PROOF = 1e-7  # a p-value at which a board is said to carry over
 DUST = 1e-6  # scatter below this is rounding
-ORDERS_TRIED, LONGEST_PICKED_ORDER = 8, 32
+ORDERS_TRIED, LONGEST_PICKED_ORDER = 16, 32
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,12 @@ def varied_order(rows: Ints, earlier: Ints, levels: Floats, rng: np.random.Gener
     if len(earlier) + len(rows) > LONGEST_PICKED_ORDER:
         return rng.permutation(rows)
 
-    def variety(order: Ints) -> tuple[int, float]:
+    def variety(order: Ints) -> tuple[int, int, float]:
         whole = np.concatenate([earlier, order])
         changes = {pair for pair in pairwise(whole.tolist()) if pair[0] != pair[1]}
-        return len(changes), float(np.sum(_centred(whole[1:], levels[whole[:-1]]) ** 2))
+        # A row that comes straight back finds half of its own effect still there.
+        returns = int(np.count_nonzero(whole[2:] == whole[:-2]))
+        return len(changes), -returns, float(np.sum(_centred(whole[1:], levels[whole[:-1]]) ** 2))
 
     orders: list[Ints] = [
         _by_new_pairs(rng.permutation(rows), earlier) for _ in range(ORDERS_TRIED)
@@ -65,25 +67,27 @@ def varied_order(rows: Ints, earlier: Ints, levels: Floats, rng: np.random.Gener
     return max(orders, key=variety)
 
 
-def opposites_in_turn(inputs: Floats, rng: np.random.Generator) -> Ints:
-    """Rows paired with the farthest that are left, each read after two readings of its partner."""
-    order: list[int] = []
-    for row in rng.permutation(len(inputs)).tolist():
-        if row not in order:
-            distances = np.abs(inputs - inputs[row]).sum(axis=1)
-            distances[order] = -1
-            other = int(distances.argmax())
-            order += [row, row, other, other, row]
-    return np.array(order)
+def walk(rows: int, steps: int, rng: np.random.Generator) -> Ints:
+    """A random order in which no row follows the same row twice, as in an Euler trail."""
+    if rows > LONGEST_PICKED_ORDER:  # chance alone seldom repeats a pair
+        return np.cumsum(rng.integers(1, rows, steps + 1)) % rows
+    left = [[int(row) for row in rng.permutation(rows) if row != last] for last in range(rows)]
+    path, trail = [int(rng.integers(rows))], []
+    while path:  # Hierholzer's algorithm
+        if left[path[-1]]:
+            path.append(left[path[-1]].pop())
+        else:
+            trail.append(path.pop())
+    return np.array(trail[: steps + 1])
 
 
 def _by_new_pairs(rows: Ints, earlier: Ints) -> Ints:
-    """Go each time to the first of `rows` that has not yet followed the latest one."""
+    """Go each time to the first of `rows` that has not yet followed the latest, and not back."""
     whole, left = earlier.tolist() or [-1], rows.tolist()
     pairs = set(pairwise(whole))
     while left:
-        new = (row for row in left if row != whole[-1] and (whole[-1], row) not in pairs)
-        row = next(new, left[0])
+        new = [row for row in left if row != whole[-1] and (whole[-1], row) not in pairs]
+        row = min(new or left[:1], key=lambda row: row in whole[-2:-1])
         pairs.add((whole[-1], row))
         whole.append(row)
         left.remove(row)

@@ -15,6 +15,7 @@ from analogtrain.training.measurement import Measurer
 from analogtrain.training.notes import Notes
 from analogtrain.training.verification.carry_over import CarryOver, carry_over, varied_order
 from analogtrain.training.verification.noise import Noise
+from analogtrain.training.verification.pairs import Pairs
 from analogtrain.training.verification.tally import Tally
 from analogtrain.training.verification.worst_case import holds_after_any_pattern
 
@@ -26,14 +27,10 @@ CLEAR = 5.0  # the two choices read this many standard deviations apart
 LONGEST_HOLD = 8  # after an unclear screen each pattern is held longer, which shows slower lags
 MOST_SHARE = 0.25  # above this no goal is safe
 MOST_WRITE_SHARE = 1.0  # above this a reading says more of the old weights than of the new
-CLOSE_CALL = 0.6  # a reading with less than this share of its row's mean slack
-OUTLIER, LEAST_OUTLIER = 6.0, 0.13  # below its row's best: times the median, and in outputs
 SMALLEST_SWING = 0.2  # two rows that read alike would make any slight effect a large share
 STALE = 4.0  # the previous pattern counts this many times more than the reading's own
 MOST_SPOILT_CHECKS = 10
-PAIR_HOLD, PAIR_REPEATS = 3, 8  # readings of the earlier pattern, and tries of a failing pair
-UNSETTLED = 0.5  # of the harm that a pattern does: what it may add if it is held for longer
-PAIRS_SHARE, MOST_PAIRS = 0.15, 64  # of the reads so far, for trying rows after other patterns
+PAIRS_SHARE = 0.15  # of the reads so far, for trying a truth table's rows after other patterns
 LATCH_TEST_FROM, LATCH_TEST_ROWS = 16, 4  # writes, so that one more is a small part of the cost
 LATCH_CHANGE = 0.05  # of an output, beyond `CLEAR` standard deviations of its noise
 REMEDY = (
@@ -84,7 +81,7 @@ class Lag(Stateful):
         self.next_reads: float = FIRST_SCREEN
         self.next_writes: float = FIRST_SCREEN
         self.hold = 1
-        self.rewrites_differ = self.latch_suspected = False
+        self.rewrites_differ = self.latch_suspected = self.pairs_suspected = False
         self._measurer, self._task, self._rng = measurer, task, rng
         self._noise, self._notes = noise, notes
 
@@ -141,50 +138,36 @@ class Lag(Stateful):
         """The last test of a claim, for carry-over that only some pairs of patterns show."""
         if not self._is_latched(codes, readings):
             return False
-        pair = None if self.share else _closest_call(readings)
         untried = self._task.goal.every_row and not self.share
-        if untried and self._a_pair_fails(codes, readings, close_call=pair is not None):
+        self.follow_shortfall(codes, readings)
+        if untried and self._a_pair_fails(Pairs(self._measurer, codes, readings)):
             return False
-        if pair is not None and self._measurer.affords(SCREEN_TURNS + TRIAL_TURNS):
-            self._test_pair(codes, pair)
         if not self.share or holds_after_any_pattern(self._measurer, codes, readings, self._rng):
             return True
         self.note_spoilt_verification()
         return False
 
-    def _a_pair_fails(self, codes: Ints, readings: Tally, close_call: bool) -> bool:
+    def follow_shortfall(self, codes: Ints, readings: Tally) -> None:
+        """Test the pair of patterns that read worst in a verification, unless that was noise."""
+        if self.share or not readings.by_rows:
+            return
+        if (pair := Pairs(self._measurer, codes, readings).suspect()) is not None:
+            self.pairs_suspected = True
+            if self._measurer.affords(SCREEN_TURNS + TRIAL_TURNS):
+                self._test_pair(codes, pair)
+
+    def _a_pair_fails(self, pairs: Pairs) -> bool:
         """One harmful pair of patterns breaks a truth table, and a verification reads few pairs."""
-        task, measurer, others = self._task, self._measurer, self._task.rows - 1
-
-        def slack_after(before: Ints, rows: Ints) -> Floats:
-            order = np.column_stack([*[before] * PAIR_HOLD, rows]).ravel()
-            outputs = measurer.read(codes, task.inputs[order])[PAIR_HOLD :: PAIR_HOLD + 1]
-            return task.slack(outputs, rows)
-
-        room = measurer.left()[0] / (PAIR_HOLD + 1) - 2 * PAIR_REPEATS
-        count = min(task.rows * others, MOST_PAIRS)
-        required = bool(self.finding) or _has_outlier(readings)
-        if not required:
-            share = 1 if close_call else PAIRS_SHARE
-            count = int(min(count, share * measurer.reads / (PAIR_HOLD + 1), room))
-        if not 0 < count <= room:
-            return required  # once a pair has failed, no claim stands untried
-        rows, step = np.divmod(self._rng.choice(task.rows * others, count, replace=False), others)
-        before = (rows + 1 + step) % task.rows
-        slack = slack_after(before, rows)
-        left = slack - UNSETTLED * (readings.means()[rows, 0] - slack)
-        if left[worst := int(left.argmin())] > 0:
-            return False
-        # In turn after that pattern and after itself, so that slow noise cancels.
-        turns = np.tile([before[worst], rows[worst]], PAIR_REPEATS)
-        harmed, usual = slack_after(turns, np.full(len(turns), rows[worst])).reshape(-1, 2).T
-        harm = usual - harmed
-        proven = harm.mean() > CLEAR * harm.std(ddof=1) / math.sqrt(PAIR_REPEATS)
-        if not proven or harmed.mean() > UNSETTLED * harm.mean():
+        patterns = min(PAIRS_SHARE * self._measurer.reads, self._measurer.left()[0])
+        if (
+            self.pairs_suspected or self.finding
+        ):  # no claim stands untried, even if the budget ends first
+            patterns = math.inf
+        if not (harm := pairs.harm(patterns, self._rng)):
             return False
         self.finding = (
             "the board's readings depend on the previous pattern: one row read "
-            f"{harm.mean():.2g} worse after another than after itself"
+            f"{harm:.2g} worse after another than after itself"
         )
         self._notes.add(f"{self.finding}. {REMEDY}")
         return True
@@ -232,7 +215,8 @@ class Lag(Stateful):
         def read(turns: Ints) -> Floats:
             rows = pair[np.repeat(turns, hold)]
             outputs = self._measurer.read(codes, self._task.inputs[rows])
-            self._noise.wander = self._noise.wander.including(rows, outputs)
+            if not self.share:
+                self._noise.wander = self._noise.wander.including(rows, outputs)
             return outputs[::hold]
 
         suspect, clear = self._screen(read)
@@ -249,6 +233,7 @@ class Lag(Stateful):
             stale = abs(effect.previous) > STALE * effect.own
             raise BoardError(f"{finding}. {STALE_REMEDY if stale else REMEDY}")
         if not self.share:
+            self._noise.forget()
             self._notes.add(f"{finding}, so the goal must hold whatever came before. {REMEDY}")
         if share > abs(self.share):
             self.share, self.finding = effect.share, finding
@@ -277,26 +262,6 @@ class Lag(Stateful):
         """As many 0s as 1s, in random order. The last is 1."""
         turns = np.arange(count - 1) % 2
         return np.append(varied_order(turns, turns[:0], np.eye(2), self._rng), 1)
-
-
-def _closest_call(readings: Tally) -> Ints | None:
-    """A row that is right on average but once came near to wrong, and the row read before it."""
-    if not readings.by_rows:
-        return None
-    before, rows = readings.order[:-1], readings.order[1:]
-    slack, means = readings.values(rows, readings.sequence[1:])[:, 0], readings.means()[rows, 0]
-    shares = np.where((means > 0) & (before != rows), slack / np.maximum(means, 1e-9), 1.0)
-    worst = int(np.argmin(shares))
-    return np.array([before[worst], rows[worst]]) if shares[worst] < CLOSE_CALL else None
-
-
-def _has_outlier(readings: Tally) -> bool:
-    """Whether a reading strays from its row's best by far more than most do."""
-    slack = readings.values(readings.order, readings.sequence)[:, 0]
-    best = np.full(readings.task.rows, -np.inf)
-    np.maximum.at(best, readings.order, slack)
-    shortfalls = best[readings.order] - slack
-    return bool(shortfalls.max() > max(OUTLIER * np.median(shortfalls), LEAST_OUTLIER))
 
 
 def _strongest(turns: Ints, outputs: Floats) -> CarryOver:

@@ -4,6 +4,7 @@ import numpy as np
 
 from analogtrain.arrays import Floats
 from analogtrain.state import Stateful
+from analogtrain.training.verification.tally import Tally
 from analogtrain.training.verification.wander import Wander
 
 UNEVEN = 100  # the worst row's variance over the median row's; Gaussian noise stays under this
@@ -23,8 +24,16 @@ class Noise(Stateful):
     def variance(self) -> float:
         return self.scatter / self.freedom if self.freedom else 0.0
 
-    def pool(self, deviations: Floats, freedom: Floats) -> None:
-        """Add a finished verification: each row's squared deviations and degrees of freedom."""
+    def forget(self) -> None:
+        """The scatter so far has another cause."""
+        self.set_state(Noise(len(self.seen_wrong)).get_state())
+
+    def learn(self, readings: Tally) -> None:
+        """Add a finished verification."""
+        deviations, freedom = readings.scatter()
+        if freedom.any():
+            self.wander = self.wander.including(readings.order, readings.sequence)
+        self.seen_wrong |= 3 * readings.wrong > readings.counts
         self.median_scatter += _median_scatter(deviations, freedom)
         self.scatter += float(deviations.sum())
         self.freedom += float(freedom.sum())

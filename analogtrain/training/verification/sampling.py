@@ -7,12 +7,13 @@ import numpy as np
 from analogtrain.tasks.goals import RMSE, Accuracy
 from analogtrain.tasks.task import Task
 
-LARGE_TABLE = 4000  # rows; up to this many, every row is read
+SMALL_TABLE = 500  # rows; up to this many, a sample would save too little
+LARGE_TABLE = 4000  # rows; up to this many, a missed goal is scored on every row
 CLOSING_ROWS = 2000  # the sample that the budget keeps for the last verification
 HELD_OUT_ROWS = 1000
 FIRST_LOOK = 32  # rows; each later look takes about twice as many
 FIRST_CLAIM = 250  # rows; a smaller sample can only show a miss
-CLOSING_SHARE = 0.5  # of an attempt's risk, for the look at CLOSING_ROWS; the others share the rest
+CLOSING_SHARE = 0.5  # of an attempt's risk, for the look at the closing rows; others share the rest
 NOISE_SHARE = 0.2  # of a look's risk, that noise hides a wrong row; the rest is the draw's
 
 
@@ -28,7 +29,7 @@ def closing_rows(task: Task) -> int:
 
 def confirms_by_sample(task: Task) -> bool:
     """An RMSE cannot be, as a few unread rows with large errors could outweigh all the others."""
-    return isinstance(task.goal, Accuracy) and closing_rows(task) < task.rows
+    return isinstance(task.goal, Accuracy) and _can_sample(task) and task.rows > SMALL_TABLE
 
 
 def held_out_rows(task: Task) -> int:
@@ -38,13 +39,14 @@ def held_out_rows(task: Task) -> int:
     return min(rows, HELD_OUT_ROWS) if is_large else rows
 
 
-def looks(rows: int) -> dict[int, float]:
+def looks(task: Task) -> dict[int, float]:
     """The sizes at which a growing sample is judged, each with its share of the risk."""
+    rows = task.rows
     first, last = (math.log2(size / CLOSING_ROWS) for size in (FIRST_LOOK, rows))
     sizes = [math.ceil(CLOSING_ROWS * 2.0**n) for n in range(round(first), math.ceil(last))]
     claims = [size for size in sizes if size >= FIRST_CLAIM] + [rows]
     shares = dict.fromkeys(claims, (1 - CLOSING_SHARE) / (len(claims) - 1))
-    return dict.fromkeys(sizes, 0.0) | shares | {CLOSING_ROWS: CLOSING_SHARE}
+    return dict.fromkeys(sizes, 0.0) | shares | {closing_rows(task): CLOSING_SHARE}
 
 
 def misses_allowed(task: Task, size: int, risk: float) -> int:

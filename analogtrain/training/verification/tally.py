@@ -39,6 +39,12 @@ class Tally:
         np.add.at(self.sums, rows, values)
         np.add.at(self.squares, rows, values**2)
 
+    @property
+    def graded(self) -> bool:
+        """Whether some outputs lie in the middle half of their range, as no comparator's do."""
+        low, high = self.sequence.min(), self.sequence.max()
+        return np.count_nonzero(np.abs(self.sequence - (low + high) / 2) < (high - low) / 4) > 1
+
     def of_sample(self, misses_allowed: int) -> "Tally":
         """The rows read so far as a task of their own, whose accuracy allows that many misses."""
         rows = np.flatnonzero(self.counts)
@@ -63,10 +69,10 @@ class Tally:
 
     def at_worst(self, share: float) -> "Tally":
         """As if each had followed the most harmful pattern, where that share is carried over."""
-        if not share:
+        if not share or not len(self.order):
             return self
         share = min(max(share, -MOST_SHARE), MOST_SHARE)
-        outputs, means = self.sequence, self.mean_outputs()
+        outputs, means = self.sequence, self.mean_outputs(np.flatnonzero(self.counts))
         # Readings in random order are drawn towards the middle, and settled ones lie further out.
         middle = means.mean(axis=0)
         levels = np.concatenate([outputs, middle + (means - middle) / (1 - share)])
@@ -75,7 +81,7 @@ class Tally:
         low, high = np.sort(outputs + share * (ends[:, None] - before), axis=0)
         targets = self.task.targets[self.order]
         if not self.by_rows:
-            sums = np.zeros_like(means)
+            sums = np.zeros_like(self.outputs)
             np.add.at(sums, self.order, (low + high) / 2 - targets)
             lower_is_worse = sums[self.order] < 0
         else:

@@ -14,18 +14,20 @@ from analogtrain.training.notes import Notes
 from analogtrain.training.readout import RunReadout, ThroughReadout
 from analogtrain.training.verification import sampling
 from analogtrain.training.verification.bounds import judge
-from analogtrain.training.verification.carry_over import opposites_in_turn, varied_order
+from analogtrain.training.verification.carry_over import varied_order
 from analogtrain.training.verification.lag import Lag
 from analogtrain.training.verification.noise import Noise
+from analogtrain.training.verification.pairs import SUSPECT_COST
 from analogtrain.training.verification.passes import FEWEST_PASSES, judge_passes
 from analogtrain.training.verification.readout_fit import RawReadings, ReadoutFit, reserved_readings
 from analogtrain.training.verification.tally import Tally
 
 RISK = 0.004  # attempt k may be fooled with chance RISK / k ** 1.5: about 1% over any run
 FEWEST_REPEATS = 8  # readings that measure the noise
-CLOSE_ROWS, MOST_REPEATS = 32, 256  # rows that are read a second time
+CLOSE_ROWS, MOST_REPEATS = 16, 256  # rows that are read a second time
 SPARE = 16  # readings for rows that are too close to call, beyond one more pass
 MOST_PASSES = 32
+NEAR_MISS, SUSPECTS_SHARE = 3, 0.5  # times the misses allowed; of the rows of a whole check
 SAMPLE_SPARE = 256  # further readings for a sample's doubtful rows
 HOPE = 1.0  # standard errors by which a sample may trail what it needs, and still grow
 
@@ -75,7 +77,7 @@ class Verifier(Stateful):
         if task.goal.whole:
             return FEWEST_PASSES * task.rows
         fit = reserved_readings(task) if task.readout_from else 0
-        if sampling.confirms_by_sample(task):
+        if sampling.confirms_by_sample(task) and sampling.closing_rows(task) < task.rows:
             return fit + sampling.CLOSING_ROWS + MOST_REPEATS + SAMPLE_SPARE
         return fit + task.rows + max(FEWEST_REPEATS, min(task.rows, MOST_REPEATS)) + SPARE
 
@@ -173,8 +175,12 @@ class Verifier(Stateful):
         self._raw = RawReadings(self._task.readout_from)
         self._follow_gain()
         try:
-            if sampling.confirms_by_sample(self._task):
+            if self._misses_again(codes, readings):
+                solved = False
+            elif sampling.confirms_by_sample(self._task):
                 self.attempts += 1
+                readings = Tally(self._task)  # a sample must not favour the rows just read
+                self._raw = RawReadings(self._task.readout_from)
                 solved = self._sample(codes, readings)
             elif self._first_pass(codes, readings):
                 self.attempts += 1
@@ -186,11 +192,8 @@ class Verifier(Stateful):
         rows = np.flatnonzero(readings.counts)
         if self._task.misses_allowed:
             self.missed[rows] = readings.sums[rows, 0] <= 0
-        self.noise.pool(*readings.scatter())
-        if len(readings.order) > len(rows):
-            self.noise.wander = self.noise.wander.including(readings.order, readings.sequence)
-        self.noise.seen_wrong |= 3 * readings.wrong > readings.counts
-        if prompt is not None:
+        self.noise.learn(readings.at_worst(self.lag.share))  # what a lag explains is no noise
+        if prompt is not None and not self.lag.share:
             leaps = readings.values(rows, prompt[rows]) - readings.means()[rows]
             self.noise.note_variances(leaps**2 / 2)
         outputs = readings.mean_outputs(rows)
@@ -217,7 +220,7 @@ class Verifier(Stateful):
     def _sample(self, codes: Ints, readings: Tally) -> bool:
         """Read more and more rows at random, until they confirm the goal or leave no hope of it."""
         task, order, done = self._task, self.rng.permutation(self._task.rows), 0
-        risks = {size: share * self._risk for size, share in sampling.looks(task.rows).items()}
+        risks = {size: share * self._risk for size, share in sampling.looks(task).items()}
         for size, risk in risks.items():
             self._read(codes, order[done:size], readings)
             done = size
@@ -265,16 +268,18 @@ class Verifier(Stateful):
             self.lag.set_state(lag.get_state())
             readings.add(rows[sample.order[before:]], sample.sequence[before:])
 
+    def _misses_again(self, codes: Ints, readings: Tally) -> bool:
+        """After a near miss, the rows that were wrong are the quickest way to another no."""
+        suspects, allowed = np.flatnonzero(self.missed), self._task.misses_allowed
+        long = len(suspects) > SUSPECTS_SHARE * sampling.closing_rows(self._task)
+        if self._last or long or not allowed < len(suspects) <= NEAR_MISS * (allowed + 1):
+            return False
+        self._read(codes, self.rng.permutation(suspects), readings)
+        return self._count_wrong(readings) > allowed and not self._last
+
     def _first_pass(self, codes: Ints, readings: Tally) -> bool:
         """Read each row once, in growing batches, and stop early at a plain miss."""
-        order, done = self.rng.permutation(self._task.rows), 0
-        suspects, allowed = order[self.missed[order]], self._task.misses_allowed
-        if allowed < len(suspects) <= 3 * (allowed + 1) and not self._last:
-            # After a near miss, the rows that were wrong are the quickest way to another no.
-            self._read(codes, suspects, readings)
-            if self._count_wrong(readings) > allowed and not self._last:
-                return False
-            order = order[~self.missed[order]]
+        order, done = self.rng.permutation(np.flatnonzero(readings.counts == 0)), 0
         while done < len(order):
             stop = max(32, done * 3 // 2, sampling.closing_rows(self._task) * self._last)
             self._read(codes, order[done:stop], readings)
@@ -305,35 +310,29 @@ class Verifier(Stateful):
         task = readings.task
         if not readings.by_rows:
             return self.rng.permutation(task.rows)[:MOST_REPEATS]
-        distances = np.abs(readings.means()[:, 0])
-        closest: Ints = np.argsort(distances, kind="stable")[:MOST_REPEATS]
-        if task.misses_allowed and task.rows > CLOSE_ROWS:
-            # Saturated or coarse outputs all look equally far, so those about as close count too.
-            closest = closest[distances[closest] <= 1.1 * distances[closest[CLOSE_ROWS - 1]]]
-        return closest
+        closest: Ints = np.argsort(np.abs(readings.means()[:, 0]), kind="stable")[:MOST_REPEATS]
+        # A comparator does not show which rows are close, so there any may be.
+        return closest[:CLOSE_ROWS] if task.misses_allowed and readings.graded else closest
 
     def _settle(self, codes: Ints, readings: Tally, lag: Lag, risk: float) -> bool:
         task, noise = readings.task, self.noise
-        noise.note_levels(readings.outputs[readings.counts == 1])
         again = np.tile(self._to_repeat(readings), math.ceil(FEWEST_REPEATS / task.rows))
-        # So few readings would show little of a lag, unless their order is the most harmful.
-        ordered = task.goal.every_row and 1 < task.rows < FEWEST_REPEATS
-        if ordered:
-            again = opposites_in_turn(task.inputs, self.rng)
+        if task.goal.every_row and task.rows < FEWEST_REPEATS:
+            again = np.append(again, readings.order[0])  # four rows then make all their 12 pairs
         # The allowance grows, so that a very noisy board is confirmed in the end.
         measuring, more, worst = task.rows + len(again), 0, readings
         while len(again):
             passes = min(self.attempts + more + self._fit_passes, MOST_PASSES)
             if len(readings.order) + len(again) > measuring + (task.rows + SPARE) * passes:
                 break
-            if not ordered:
-                again = varied_order(again, readings.order, task.targets, self.rng)
-            self._read(codes, again, readings)
-            ordered = False
+            self._read(codes, varied_order(again, readings.order, task.targets, self.rng), readings)
+            noise.note_levels(readings.sequence)
             worst = readings.at_worst(lag.share_in(codes, readings))
             met, again, more = judge(worst, noise, risk)
             if met:
                 return lag.clears(codes, readings)
+        if not self._last and self._measurer.affords(SUSPECT_COST):
+            lag.follow_shortfall(codes, readings)
         usual, harmed = readings.mean_outputs(), worst.mean_outputs()
         if not task.met(harmed) and (task.met(usual) or task.met(2 * usual - harmed)):
             lag.note_spoilt_verification()

@@ -1,6 +1,7 @@
 """Boards whose readings depend on what came before, and boards with slow noise."""
 
 from contextlib import suppress
+from itertools import pairwise, permutations
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from analogtrain.tasks.dataset import Dataset, Scaling
 from analogtrain.training.measurement import Measurer
 from analogtrain.training.notes import Notes
 from analogtrain.training.session import Interrupts
-from analogtrain.training.verification.carry_over import carry_over
+from analogtrain.training.verification.carry_over import carry_over, walk
 from analogtrain.training.verification.verifier import Verifier
 
 XOR = at.Task.logic([[-1, -1], [-1, 1], [1, -1], [1, 1]], [-1, 1, 1, -1])
@@ -91,7 +92,32 @@ def test_a_late_or_slow_board_is_named_early(method, taps, remedy):
     assert board.reads < 3000
 
 
-def test_a_short_run_from_a_good_design_is_seldom_fooled_by_slow_inputs():
+def test_four_rows_are_confirmed_after_each_other_row_in_thirteen_reads():
+    boards = [Wire(seed, rms=0.0005) for seed in range(10)]
+    for seed, board in enumerate(boards):
+        assert confirms(board, logic(0.7), seed)
+        assert set(pairwise(board.order[:13])) == set(permutations(set(board.order), 2))
+    assert np.median([len(board.order) for board in boards]) == 13
+
+
+@pytest.mark.parametrize("rows", [2, 5, 8])
+def test_a_walk_takes_each_pair_of_rows_once(rows):
+    order = walk(rows, 64, np.random.default_rng(0))
+    assert sorted(pairwise(order)) == list(permutations(range(rows), 2))
+
+
+def test_a_suspect_pair_is_not_confirmed_for_want_of_reads_to_try_it():
+    for max_reads, confirmed in ((45, False), (400, True)):
+        measurer = Measurer(Wire(0), Interrupts(), max_reads)
+        verifier = Verifier(measurer, logic(0.7).for_board(1, 1), np.random.default_rng(0), Notes())
+        verifier.make_last()
+        verifier.lag.pairs_suspected = True
+        assert verifier.verify(np.zeros(1, int)).solved == confirmed
+
+
+@pytest.mark.parametrize("method", ["race", "auto"])
+@pytest.mark.usefixtures("brief_searches")
+def test_a_short_run_from_a_good_design_is_seldom_fooled_by_slow_inputs(method):
     class SlowInputs(at.SimulatedBoard):
         past = np.zeros((1, 2))
 
@@ -103,7 +129,7 @@ def test_a_short_run_from_a_good_design_is_seldom_fooled_by_slow_inputs():
     for seed in range(20):
         board = SlowInputs(at.BoardSpec(layers=(2, 2, 1)), read_noise=0.005, noise_seed=seed)
         with suppress(at.BoardError):
-            result = at.train(board, XOR, "race", seed=seed, max_reads=200)
+            result = at.train(board, XOR, method, seed=seed, max_reads=70)
             blends = (0.7 * XOR.inputs + 0.3 * before for before in XOR.inputs)
             holds = all(XOR.met(board.true_outputs(result.codes, each)) for each in blends)
             false += result.solved and not holds

@@ -50,9 +50,10 @@ def attempt(task, seed, max_reads=None, last=False, **board):
     return judge.verify(CODES).solved, measurer.reads
 
 
-@pytest.mark.parametrize("rows", [4001, 8000, 60_000])
+@pytest.mark.parametrize("rows", [501, 1797, 4000, 4001, 8000, 60_000])
 def test_the_looks_together_stay_within_the_risk(rows):
-    task, looks = table(0.85, rows), sampling.looks(rows)
+    task = table(0.85, rows)
+    looks = sampling.looks(task)
     assert (sum(looks.values()), max(looks)) == (pytest.approx(1), rows)
     for size, share in looks.items():
         if share and size < rows:
@@ -74,6 +75,13 @@ def test_a_plain_case_takes_few_reads(right, solved, most):
     assert np.median(reads) <= most
 
 
+def test_a_table_of_middling_size_is_confirmed_on_a_sample_and_a_miss_is_scored_on_every_row():
+    solved, reads = attempt(table(0.97, 1500), 0)
+    assert solved
+    assert reads < 600
+    assert attempt(table(0.6, 1500), 0, last=True) == (False, 1500)
+
+
 def test_a_close_call_goes_on_to_every_row():
     verdicts, reads = zip(*(attempt(table(0.851, 6000), seed) for seed in range(6)), strict=True)
     assert any(verdicts)
@@ -81,10 +89,11 @@ def test_a_close_call_goes_on_to_every_row():
 
 
 @pytest.mark.parametrize("wrong_at", [-0.3, -0.002])
-def test_a_narrow_miss_is_claimed_no_more_often_than_the_risk(wrong_at, monkeypatch):
+@pytest.mark.parametrize(("rows", "last"), [(10_000, True), (1200, False)])
+def test_a_narrow_miss_is_claimed_no_more_often_than_the_risk(wrong_at, rows, last, monkeypatch):
     monkeypatch.setattr(verifier, "RISK", 0.1)  # large enough to count in a short test
-    task = table(0.8499, 10_000, wrong_at)
-    assert sum(attempt(task, seed, 2600, last=True)[0] for seed in range(40)) <= 4
+    task = table(0.85 - 1 / rows, rows, wrong_at)
+    assert sum(attempt(task, seed, 2600, last)[0] for seed in range(40)) <= 4
 
 
 def test_a_miss_by_one_row_is_not_claimed_on_every_row():

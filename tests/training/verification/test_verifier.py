@@ -55,7 +55,7 @@ def test_a_near_miss_is_not_confirmed_however_often_it_is_tried(task):
 def test_a_clear_solution_usually_takes_at_most_three_passes(task):
     solved, reads = zip(*(attempts(task, 0.02, 1, seed) for seed in range(8)), strict=True)
     assert all(solved)
-    assert np.median(reads) <= 3 * task.rows + 2 * task.goal.every_row  # two hold a pattern
+    assert np.median(reads) <= 3 * task.rows + 4 * task.goal.every_row  # a recheck of a pair
 
 
 def test_a_noisy_board_is_confirmed_in_the_end():
