@@ -71,7 +71,7 @@ class Backprop(Descent):
         if self.phasing.survey.over:
             super().step(probe)
         else:  # gradients from the wrong phases would point anywhere
-            self.phasing.step(probe.raw_outputs, probe.task, self.rng)
+            self.phasing.step(probe, self.rng)
 
     def descend(self, probe: OutputProbe, rows: Rows) -> float:
         spec, task, options = self._problem.spec, probe.task, self._options

@@ -61,6 +61,9 @@ class OutputProbe(ErrorProbe, Protocol):
     def raw_outputs(self, x: Floats, rows: Rows = ALL) -> Floats:
         """The board's own outputs: all of them under a read-out, and else the same as `outputs`."""
 
+    def raw_at(self, x: Floats, inputs: Floats) -> Floats:
+        """As `raw_outputs`, for any patterns in the board's range. Not where rows go whole."""
+
     def outputs_at_best(self, x: Floats, rows: Rows = ALL) -> Floats:
         """As `outputs`, but through a read-out fitted to these readings, to compare weights by."""
 

@@ -112,6 +112,12 @@ class Probe(Stateful):
         self._keep(rows, raw)
         return raw
 
+    def raw_at(self, x: Floats, inputs: Floats) -> Floats:
+        codes = self._spec.to_codes(x)
+        outputs = self._measure(codes, inputs)
+        self._screening.accept(codes, inputs, outputs)
+        return outputs
+
     def outputs_at_best(self, x: Floats, rows: Rows = ALL) -> Floats:
         raw = self.raw_outputs(x, rows)
         return self._readout.fitted(raw, rows)(raw) if self._readout else raw
@@ -192,13 +198,16 @@ class Probe(Stateful):
             outputs = layer(self.latest_raw[rows])
         return float(self._task.errors(outputs, rows).mean()), self._task.accuracy(outputs, rows)
 
-    def _read(self, codes: Ints, rows: Rows) -> Floats:
-        inputs = self._task.inputs[rows]
+    def _measure(self, codes: Ints, inputs: Floats) -> Floats:
         try:
-            outputs = self._measurer.read(codes, inputs)
+            return self._measurer.read(codes, inputs)
         except NoReading as failure:
             self._screening.blame_weights(failure)
             raise
+
+    def _read(self, codes: Ints, rows: Rows) -> Floats:
+        inputs = self._task.inputs[rows]
+        outputs = self._measure(codes, inputs)
         self._verifier.observe(codes, rows, outputs)
         self._screening.accept(codes, inputs, outputs)
         return outputs

@@ -1,27 +1,25 @@
 """`Survey`: readings under random weights, until a model's phases are known."""
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from analogtrain.arrays import Floats, Ints
+from analogtrain.arrays import Floats
+from analogtrain.board import BoardSpec
 from analogtrain.fitting import Readings, one_thread
 from analogtrain.fitting.function import FunctionFit, PhaseSearch
 from analogtrain.fitting.function.phases import standardised
 from analogtrain.fitting.function.sample import Sample
 from analogtrain.fitting.function.tuning import SEARCH_VALUES
+from analogtrain.methods.base import OutputProbe
 from analogtrain.methods.function import tuning
 from analogtrain.models import Model
 from analogtrain.state import Stateful
-from analogtrain.tasks.task import Task
-
-Read = Callable[[Floats, Ints], Floats]  # the board's outputs, under weights and on a task's rows
 
 
 class Survey(Stateful):
-    """A step searches, then reads. It ends when a search has foretold several new writes."""
+    """A step searches, then reads. It ends when a search has foretold new readings."""
 
     def __init__(self, model: Model) -> None:
         self._model, self._phases = model, model.phases.size
@@ -39,36 +37,38 @@ class Survey(Stateful):
         """A later forecast was far out, so the phases may be only partly right."""
         self.found = not self._phases
 
-    def step(self, read: Read, task: Task, readings: Readings, rng: np.random.Generator) -> None:
+    def step(self, probe: OutputProbe, readings: Readings, rng: np.random.Generator) -> None:
         self.rounds += 1
         if (first := tuning.FIRST_VALUES * self._phases) > readings.outputs.size:
             while readings.outputs.size < min(first, readings.capacity):
-                self.read(read, task, readings, rng)
+                self.read(probe, readings, rng)
             if readings.outputs.size >= first:
                 return
         self.search.improve(readings, rng)
-        rows = writes = 0
+        rows = 0
         size = readings.outputs.size  # beyond what a search looks at, readings only test it
         wanted = tuning.GROWTH * size * (size < SEARCH_VALUES * self._phases)
         while True:
-            rows, writes = rows + self.read(read, task, readings, rng), writes + 1
+            rows += self.read(probe, readings, rng)
             self.found = self._agreement(readings, rows) > tuning.FOUND
             values = rows * readings.outputs.shape[1]
-            tested = writes >= tuning.TEST_WRITES and values >= tuning.TEST_VALUES
-            if tested if self.found else values >= wanted:
+            if values >= (tuning.TEST_VALUES if self.found else wanted):
                 return
 
-    def read(self, read: Read, task: Task, readings: Readings, rng: np.random.Generator) -> int:
+    def read(self, probe: OutputProbe, readings: Readings, rng: np.random.Generator) -> int:
         """Read under one random write. Returns the number of rows."""
-        spec, count = self._model.spec, task.rows
-        cost = spec.write_cost / spec.samples
-        if not task.goal.whole:
-            # A write tests every phase anew, and another row under it only adds detail.
-            count = min(count, round(tuning.ROWS_PER_ROOT_COST * math.sqrt(1 + cost)))
+        spec, task = self._model.spec, probe.task
         self.tried = self._model.random_weights(rng, 1)[0]
-        rows = rng.choice(task.rows, min(count, tuning.MOST_ROWS), replace=False)
-        readings.add(spec.to_codes(self.tried), task.inputs[rows], read(self.tried, rows))
-        return len(rows)
+        if task.goal.whole:
+            rows = rng.choice(task.rows, min(task.rows, tuning.MOST_ROWS), replace=False)
+            inputs, outputs = task.inputs[rows], probe.raw_outputs(self.tried, rows)
+        else:
+            # A write tests every phase anew, and another row under it only adds detail.
+            count = round(tuning.ROWS_PER_ROOT_COST * math.sqrt(1 + spec.write_cost / spec.samples))
+            inputs = rng.permutation(_lone_inputs(spec))[: min(count, tuning.MOST_ROWS)]
+            outputs = probe.raw_at(self.tried, inputs)
+        readings.add(spec.to_codes(self.tried), inputs, outputs)
+        return len(inputs)
 
     def _agreement(self, readings: Readings, latest: int) -> float:
         """The correlation of the search's forecast with the latest readings."""
@@ -79,6 +79,12 @@ class Survey(Stateful):
         return float(forecast @ measured / (norms + 1e-12))
 
 
+def _lone_inputs(spec: BoardSpec) -> Floats:
+    """One input at a time, or none. Fewer paths then interfere, so the misfit has fewer minima."""
+    ends = [level * np.eye(spec.inputs) for level in (1, spec.lowest_input) if level]
+    return np.vstack([np.zeros(spec.inputs), *ends])
+
+
 class Phasing(Stateful):
     """A survey and one fit, for a method that needs a model's phases but does not go on fitting."""
 
@@ -87,9 +93,9 @@ class Phasing(Stateful):
         self.readings = Readings(model.spec, outputs, tuning.MOST_READINGS)
         self.fit = FunctionFit(model, outputs) if model.phases.size else None
 
-    def step(self, read: Read, task: Task, rng: np.random.Generator) -> None:
+    def step(self, probe: OutputProbe, rng: np.random.Generator) -> None:
         with one_thread():
-            self.survey.step(read, task, self.readings, rng)
+            self.survey.step(probe, self.readings, rng)
             if self.survey.over and self.fit:
                 self.fit.restart(self.survey.search.values, self.readings)
 

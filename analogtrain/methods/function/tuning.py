@@ -5,8 +5,8 @@ FIRST_VALUES = 6  # for each phase, before the first search
 GROWTH = 0.06  # of the values so far, after each search that fails
 ROUNDS_PER_PAIR, LEAST_ROUNDS, MOST_ROUNDS = 0.08, 8, 150  # the first is times the phases squared
 MOST_READINGS = 2000
-ROWS_PER_ROOT_COST, MOST_ROWS = 1.5, 12  # read under one write, over the root of the write cost
-TEST_WRITES, TEST_VALUES = 3, 24  # that a search must foretell
+ROWS_PER_ROOT_COST, MOST_ROWS = 2.0, 12  # read under one write, over the root of the write cost
+TEST_VALUES = 18  # that a search must foretell; the readings at a design test it further
 FOUND = 0.8  # the correlation of a forecast with new readings at which the phases are known
 
 # Design.
@@ -19,3 +19,4 @@ LEAST_ROWS, COVERED = 32, 0.98  # slopes are taken at the rows that hold this sh
 MOST_STARTS, FINALISTS = 12, 3
 LEAST_STEPS = 1  # when the work has run out
 RAIL_ROOM = 1.2  # nothing is gained beyond this output
+LEAP = 0.8  # of a settled design's risk, below which a distant one is worth reading

@@ -6,6 +6,7 @@ from analogtrain.arrays import Floats
 from analogtrain.fitting.function import FunctionFit
 from analogtrain.fitting.function.posterior import FunctionPosterior
 from analogtrain.fitting.function.sample import call_work
+from analogtrain.methods.function import tuning as function_tuning
 from analogtrain.methods.function.design import Design
 from analogtrain.methods.twin import tuning
 from analogtrain.methods.twin.design import Forecast
@@ -38,7 +39,7 @@ class FunctionDesigner:
         """The best of `held` and of what lies downhill from it, near by and farther off."""
         if held.chance >= tuning.LIKELY:
             return held
-        bare = self._posterior.outputs(np.tile(held.x, (len(self.rows), 1)), self._inputs)
+        bare = self._bare(held.x)
         softness = tuning.NOISE_SOFTNESS * self._noise + tuning.STD_SOFTNESS * self._std(held)
         forecasts = [held]
         for reach in tuning.REACHES:
@@ -46,7 +47,10 @@ class FunctionDesigner:
             x, _ = self._design.descend(held.x, softness, held.outputs - bare, reach)
             self._work -= tuning.REFINE_WORK - self._design.work
             forecasts.append(self.forecast(x))
-        return _best(forecasts)
+        best = _best(forecasts)
+        # A design that only just meets the goal would otherwise be read for ever.
+        marginal = best.plausible and self._is_settled(best)
+        return self.search(best, 1) if marginal else best
 
     def search(self, held: Forecast, effort: int) -> Forecast:
         """The best of `held` and of a multistart descent. Effort comes from repeating it.
@@ -57,17 +61,35 @@ class FunctionDesigner:
             return held
         std = tuning.SEARCH_STD * self._std(self.explore(held.x))
         found = self._design.search(std, int(tuning.SEARCH_SHARE * self._work))
-        return _best([held, self.forecast(found[0])])
+        other = self.forecast(found[0])
+        # Readings there would remove its errors, so a settled design must beat its promise.
+        promise = self._judged(other.x, np.stack([self._bare(other.x)] * 2))
+        if self._is_settled(held) and promise.risk < function_tuning.LEAP * held.risk:
+            return other
+        return _best([held, other])
 
     def explore(self, x: Floats) -> Forecast:
         return self.forecast(self._posterior.model.random_weights(self._rng, 1)[0])
 
     def forecast(self, x: Floats) -> Forecast:
-        task, goal, spec = self._task, self._task.goal, self._spec
+        spec = self._spec
         x = spec.rounded(x * min(1, self._size_limit / (np.abs(x).sum() + 1e-12)))
-        mapped = outputs = self._posterior.forecast(x, self._inputs, self._normals).clip(-1, 1)
+        outputs = self._posterior.forecast(x, self._inputs, self._normals)
         self._work -= len(outputs) * call_work(spec, len(self.rows))
-        noise = self._noise
+        return self._judged(x, outputs)
+
+    def _bare(self, x: Floats) -> Floats:
+        """The function's outputs, with no discrepancy."""
+        return self._posterior.outputs(np.tile(x, (len(self.rows), 1)), self._inputs)
+
+    def _is_settled(self, design: Forecast) -> bool:
+        """Whether it is unlikely to pass, and so well known that more readings will not help."""
+        return design.chance < tuning.FAIR_CHANCE and self._std(design) < self._noise
+
+    def _judged(self, x: Floats, outputs: Floats) -> Forecast:
+        """`outputs` are the mean, and then each member's."""
+        task, goal, noise = self._task, self._task.goal, self._noise
+        mapped = outputs = outputs.clip(-1, 1)
         if layer := self._design.readout(outputs[0]):  # it will be fitted anew, offsets first
             mapped = layer(outputs - (outputs - outputs[0]).mean(axis=1, keepdims=True))
             noise *= float(np.linalg.norm(layer.matrix, axis=1).max())

@@ -138,7 +138,7 @@ class Twin(Method):
     def _survey(self, probe: OutputProbe) -> None:
         survey, learner, schedule = self.learner.survey, self.learner, self.schedule
         try:
-            survey.step(probe.raw_outputs, probe.task, learner.readings, self.rng)
+            survey.step(probe, learner.readings, self.rng)
         finally:
             self.tried = survey.tried
         if survey.over:

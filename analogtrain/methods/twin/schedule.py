@@ -57,7 +57,9 @@ class Schedule(Stateful):
             return min(self.solve, rows, learner.readings.capacity)
         if self._problem.goal.whole:  # the rows are all read in any case
             return min(rows, learner.room)
-        for_the_write = tuning.ROUND_PER_ROOT_COST * math.sqrt(
+        if likely and self._differenced and self.at_design:  # its errors are known near by
+            return self._proof
+        for_the_write = tuning.ROUND_PER_ROOT_COST[self._differenced] * math.sqrt(
             max(spec.write_cost / spec.samples - 1, 0)
         )
         least = max(min(round(for_the_write), rows), tuning.FUNCTION_WAIT * self._differenced)
@@ -71,7 +73,8 @@ class Schedule(Stateful):
         likely = trial.chance >= tuning.LIKELY and self.passed >= self._proof
         likely |= self._knows_board and trial.chance >= tuning.LIKELY and not self.confirmed_at
         # On a short table, a confirmation that may fail wastes fewer reads than a round would.
-        waste = (1 - tuning.CHANCE_TRUST * trial.chance) * self._problem.rows
+        trust = 1 if self._differenced and self.at_design else tuning.CHANCE_TRUST
+        waste = (1 - trust * trial.chance) * self._problem.rows
         likely |= trial.chance >= tuning.EVEN_CHANCE and waste <= self.round_size(True)
         if likely and (noisy_writes or self.borne_out or not self._learner.forecasts_poorly):
             return True

@@ -60,7 +60,8 @@ SEARCH_STD = 0.25  # of the std of a distant forecast; readings there will remov
 REACHES, REFINE_WORK = (0.02, 0.2), 1_500_000  # see `Design.descend`
 ROUND_WORK, SEARCH_SHARE = 12_000_000, 0.7  # see fitting/function/tuning.py; of what is left
 FUNCTION_WAIT = 3  # reads at a likely design, before it is confirmed
-ROUND_PER_ROOT_COST = 3.0  # the least reads in a round, over the root of a write's cost above 1
+# The least reads in a round, over the root of a write's cost above 1: of a perceptron, a function.
+ROUND_PER_ROOT_COST = 3.0, 1.5
 
 # Reading.
 EXPLORE_AFTER, EXPLORE_SHARE = 3, 0.5  # rounds, and the share of those with no working design
