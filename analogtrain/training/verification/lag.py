@@ -159,10 +159,8 @@ class Lag(Stateful):
     def _a_pair_fails(self, pairs: Pairs) -> bool:
         """One harmful pair of patterns breaks a truth table, and a verification reads few pairs."""
         patterns = min(PAIRS_SHARE * self._measurer.reads, self._measurer.left()[0])
-        if (
-            self.pairs_suspected or self.finding
-        ):  # no claim stands untried, even if the budget ends first
-            patterns = math.inf
+        if self.pairs_suspected or self.finding:
+            patterns = math.inf  # no claim stands untried, even if the budget ends first
         if not (harm := pairs.harm(patterns, self._rng)):
             return False
         self.finding = (

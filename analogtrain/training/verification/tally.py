@@ -43,7 +43,8 @@ class Tally:
     def graded(self) -> bool:
         """Whether some outputs lie in the middle half of their range, as no comparator's do."""
         low, high = self.sequence.min(), self.sequence.max()
-        return np.count_nonzero(np.abs(self.sequence - (low + high) / 2) < (high - low) / 4) > 1
+        middling = np.abs(self.sequence - (low + high) / 2) < (high - low) / 4
+        return int(middling.sum()) > 1
 
     def of_sample(self, misses_allowed: int) -> "Tally":
         """The rows read so far as a task of their own, whose accuracy allows that many misses."""

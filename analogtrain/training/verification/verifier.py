@@ -175,14 +175,13 @@ class Verifier(Stateful):
         self._raw = RawReadings(self._task.readout_from)
         self._follow_gain()
         try:
-            if self._misses_again(codes, readings):
-                solved = False
-            elif sampling.confirms_by_sample(self._task):
+            hopeful = not self._misses_again(codes, readings)
+            if hopeful and sampling.confirms_by_sample(self._task):
                 self.attempts += 1
                 readings = Tally(self._task)  # a sample must not favour the rows just read
                 self._raw = RawReadings(self._task.readout_from)
                 solved = self._sample(codes, readings)
-            elif self._first_pass(codes, readings):
+            elif hopeful and self._first_pass(codes, readings):
                 self.attempts += 1
                 solved = self._settle(codes, readings, self.lag, self._risk)
         except BudgetSpent:
