@@ -5,7 +5,7 @@ import math
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -63,6 +63,7 @@ class Bench:
                 self._locks.enter_context(FileLock(path, timeout=0, mode=0o666, thread_local=False))
             except Timeout:
                 raise BoardError(f"{address} is in use by another analogtrain run") from None
+            self._locks.callback(_remove, path)  # while it is still held
 
     def recall_levels(self) -> None:
         """Take the sources that cannot be read back to stand where the last run left them."""
@@ -210,6 +211,11 @@ class Bench:
                     )
             elif sources and not instrument.settings.esr:
                 instrument.send(())  # shows at least that the link is still up
+
+
+def _remove(lock: Path) -> None:
+    with suppress(OSError):  # it may be another user's; and on Windows, releasing it removes it
+        lock.unlink()
 
 
 def _lock_key(address: str) -> str:

@@ -346,3 +346,10 @@ def test_only_junk_suggests_the_baud_rate(bench, tmp_path):
 def test_the_virtual_bench_refuses_unknown_faults(faults, words):
     with pytest.raises(InputError, match=words):
         VirtualBench(faults)
+
+
+def test_no_lock_file_outlasts_a_run(bench, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with opened(bench.address):
+        assert len(list(tmp_path.glob("*.lock"))) == 1
+    assert not list(tmp_path.glob("*.lock"))
