@@ -41,8 +41,8 @@ def check(
 
     It overwrites the weights. Exit status: 0 no fault, 1 budget spent first, 3 a fault found.
     """
-    from analogtrain.cli.progress import showing_counts
     from analogtrain.diagnostics.check import run as study
+    from analogtrain.reporting.progress import showing_counts
 
     board = shared.board_or_sim(board)
     config = _config(board, address, overrides, max_reads, max_writes)
@@ -81,9 +81,9 @@ def calibrate(
     It overwrites the board's weights, and writes the copy as a config. For a board with a
     model of your own, it writes the model's fitted unknowns.
     """
-    from analogtrain.cli.progress import showing_counts
     from analogtrain.diagnostics.calibrate import run as study
     from analogtrain.diagnostics.calibrate.function import ModelCalibration
+    from analogtrain.reporting.progress import showing_counts
     from analogtrain.runs.output import check_writable, unused_name
     from analogtrain.text import quoted
 

@@ -44,8 +44,8 @@ def board_with_weights(
     max_writes: int | None,
     rewrite: bool = False,
 ) -> "Iterator[Setup]":
-    from analogtrain.cli.progress import showing_counts
     from analogtrain.inference.setup import Setup
+    from analogtrain.reporting.progress import showing_counts
 
     with shared.driver_prints_aside(), showing_counts() as progress:
         setup = Setup.of_run(

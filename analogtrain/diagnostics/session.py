@@ -55,7 +55,8 @@ class Session:
     def survey(self, codes: Ints, inputs: Floats) -> Survey:
         """Read each point in turn, as far as the budget goes."""
         outputs: list[Floats] = []
-        with suppress(BudgetSpent):
+        rows = len(inputs) * inputs.shape[1]
+        with suppress(BudgetSpent), self.measurer.stage("surveying", rows):
             for point in zip(codes, inputs, strict=True):
                 outputs.append(self.read(*point))
         shape = (len(outputs), inputs.shape[1], self.spec.outputs)

@@ -36,14 +36,15 @@ class Reader:
         Spare inputs stay at zero.
         """
         outputs = np.empty((repeats, len(inputs), self.spec.outputs))
-        for number, one_pass in enumerate(outputs):
-            order = np.arange(len(inputs)) if orders is None else orders[number]
-            for start in range(0, len(inputs), _ROWS_AT_ONCE):
-                rows = order[start : start + _ROWS_AT_ONCE]
-                padded = np.zeros((len(rows), self.spec.inputs))
-                padded[:, : inputs.shape[1]] = inputs[rows]
-                one_pass[rows] = self.measurer.read(self.codes, padded)
-                self.progress(self.measurer.reads, self.measurer.writes)
+        with self.measurer.stage("reading", repeats * len(inputs)):
+            for number, one_pass in enumerate(outputs):
+                order = np.arange(len(inputs)) if orders is None else orders[number]
+                for start in range(0, len(inputs), _ROWS_AT_ONCE):
+                    rows = order[start : start + _ROWS_AT_ONCE]
+                    padded = np.zeros((len(rows), self.spec.inputs))
+                    padded[:, : inputs.shape[1]] = inputs[rows]
+                    one_pass[rows] = self.measurer.read(self.codes, padded)
+                    self.progress(self.measurer.reads, self.measurer.writes)
         return outputs
 
     def read_whole(self, inputs: Floats, repeats: int) -> Floats:

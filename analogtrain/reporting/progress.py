@@ -7,10 +7,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from analogtrain.reporting.time_left import TimeLeft, describe_stage
+from analogtrain.tasks.task import Task
 from analogtrain.text import counted, duration
 from analogtrain.training.result import Progress
+from analogtrain.training.stage import LISTENER, Stage
 
 TERMINAL_SECONDS, PIPE_SECONDS = 0.2, 10.0  # between updates
 
@@ -19,7 +22,7 @@ TERMINAL_SECONDS, PIPE_SECONDS = 0.2, 10.0  # between updates
 class Display:
     _draw: Callable[[str, float | None], None]
     _interval: float
-    _last: float  # when it was last updated
+    _last: float = field(default_factory=time.monotonic)  # when it was last updated
     _first: tuple[float, float] | None = None  # the time and the share done at the start
 
     @property
@@ -30,48 +33,67 @@ class Display:
         """The pace is measured from the first call, since resumed work does not start at 0."""
         self._first = self._first or (time.monotonic(), done)
 
-    def show(self, line: str, done: float | None = None, rest: str = "about {} left") -> None:
-        """Given the share that is `done`, the line also tells the time for the `rest`."""
+    def show(self, line: str, done: float | None = None) -> None:
+        """After `start_at`, the line also tells the time left, from the share that is `done`."""
         self._last = time.monotonic()
         if done is not None and self._first:
             began, done_then = self._first
             if done_then < done < 1:
                 left = (self._last - began) * (1 - done) / (done - done_then)
-                line += ", " + rest.format(duration(left))
+                line += f", about {duration(left)} left"
         with suppress(OSError):  # a closed terminal or pipe must not end the work
             self._draw(line, done)
+
+    def follow(self, stage: Stage) -> None:
+        if self.due and stage.done:
+            self.show(describe_stage(stage), min(stage.done / stage.rows, 1))
 
 
 @contextmanager
 def progress_display(*, notes: bool = True) -> Iterator[Display]:
-    """With `notes`, INFO records of the logger "analogtrain" are printed as they happen."""
+    """With `notes`, stages are shown, and INFO records of the logger "analogtrain" are printed."""
     with ExitStack() as teardown:
+        if sys.stderr.isatty():
+            display = Display(teardown.enter_context(_bar()), TERMINAL_SECONDS)
+        elif hasattr(sys.modules.get("IPython") and sys.modules["IPython"].get_ipython(), "kernel"):
+            display = Display(teardown.enter_context(_html_bar()), TERMINAL_SECONDS)
+        else:
+            display = Display(lambda line, done: _print(line), PIPE_SECONDS)
         if notes:
             logger, handler = logging.getLogger("analogtrain"), _NotePrinter(logging.INFO)
             teardown.callback(logger.setLevel, logger.level)
             teardown.callback(logger.removeHandler, handler)
             logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
             logger.addHandler(handler)
-        if sys.stderr.isatty():
-            yield Display(teardown.enter_context(_bar()), TERMINAL_SECONDS, time.monotonic())
-        elif hasattr(sys.modules.get("IPython") and sys.modules["IPython"].get_ipython(), "kernel"):
-            yield Display(teardown.enter_context(_html_bar()), TERMINAL_SECONDS, time.monotonic())
-        else:
-            yield Display(lambda line, done: _print(line), PIPE_SECONDS, time.monotonic())
+            teardown.callback(LISTENER.reset, LISTENER.set(display.follow))
+        yield display
 
 
 @contextmanager
-def showing_progress() -> Iterator[Callable[[Progress], None]]:
-    """A callback for training. No one knows when the goal will be met, so it shows the budget."""
+def showing_progress(task: Task) -> Iterator[Callable[[Progress], None]]:
+    """A callback for training. Its bar is the share of the budget that is spent."""
     with progress_display() as display:
+        time_left = TimeLeft(task)
 
         def report(now: Progress) -> None:
-            display.start_at(now.spent)
+            time_left.add(now)
             if display.due:
                 error = "" if math.isnan(now.error) else f", error {now.error:.3g}"
                 accuracy = "" if now.accuracy is None else f", accuracy {now.accuracy:.1%}"
                 line = counted(now.reads, "read") + error + accuracy
-                display.show(line, now.spent, "budget ends in {}")
+                display.show(line + time_left.describe(now), now.spent)
+
+        yield report
+
+
+@contextmanager
+def showing_counts() -> Iterator[Callable[[int, int], None]]:
+    """For work of unknown length, which reports its reads and writes."""
+    with progress_display() as display:
+
+        def report(reads: int, writes: int) -> None:
+            if display.due:
+                display.show(f"{counted(reads, 'read')} and {counted(writes, 'write')} so far")
 
         yield report
 

@@ -90,7 +90,7 @@ def train(
     if isinstance(source, Run):
         restore_ranges(source, backend)
     job = Job(dataset, plan, dict(options or {}), codes, config, kind, source)
-    with _reporting(callbacks, progress) as listed:
+    with _reporting(callbacks, progress, dataset.task) as listed:
         return job.run(backend, listed, None if out is None else as_path("out", out))
 
 
@@ -162,7 +162,7 @@ def resume(
             assert config is not None
             backend = config.build(dataset.task)
         job = Job(dataset, plan, options, start, config, kind)
-        with _reporting(callbacks, progress) as listed:
+        with _reporting(callbacks, progress, dataset.task) as listed:
             return job.run(backend, listed, earlier=earlier)
 
 
@@ -180,9 +180,11 @@ def listed_callbacks(callbacks: Iterable[Callback] | Callback | None) -> list[Ca
 
 
 @contextmanager
-def _reporting(callbacks: Sequence[Callback], progress: bool) -> Iterator[list[Callback]]:
+def _reporting(
+    callbacks: Sequence[Callback], progress: bool, task: Task
+) -> Iterator[list[Callback]]:
     listed = listed_callbacks(callbacks)
-    with showing_progress() if as_flag("progress", progress) else nullcontext() as show:
+    with showing_progress(task) if as_flag("progress", progress) else nullcontext() as show:
         yield [*listed, show] if show else listed
 
 

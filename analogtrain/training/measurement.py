@@ -12,6 +12,7 @@ from analogtrain.board import Backend, BoardSpec
 from analogtrain.errors import BoardError, InputError
 from analogtrain.state import Stateful
 from analogtrain.training.session import Interrupts
+from analogtrain.training.stage import Stage
 
 READ_ATTEMPTS = 8
 OVERLOAD = 1e6  # instruments report an overload as 9.9E37
@@ -66,6 +67,7 @@ class Measurer(Stateful):
         self._piece, self._whole = FIRST_PIECE, False
         self._before_write: Callable[[], None] | None = None
         self._after_read: Callable[[Ints, Floats, Floats], None] | None = None
+        self._stage: Stage | None = None
 
     def keep_batches_whole(self) -> None:
         """A batch is a sequence: never read it in pieces, and repeat all of it after a fault."""
@@ -138,6 +140,15 @@ class Measurer(Stateful):
         finally:
             self._end_at(deadline)
 
+    @contextmanager
+    def stage(self, name: str, rows: int, exact: bool = True) -> Iterator[None]:
+        """Name the readings of the block for a display, unless they are part of a larger one."""
+        outer, self._stage = self._stage, self._stage or Stage(name, rows, exact)
+        try:
+            yield
+        finally:
+            self._stage = outer
+
     def _end_at(self, deadline: float) -> None:
         self._deadline = self._watchdog.deadline = deadline
 
@@ -149,11 +160,13 @@ class Measurer(Stateful):
         if not self.affords(len(inputs)):
             raise BudgetSpent("reads")
         pieces = []
-        while len(inputs):
-            piece, inputs, began = inputs[: self._piece], inputs[self._piece :], time.monotonic()
-            pieces.append(self._read_valid(codes, piece))
-            seconds = time.monotonic() - began + 1e-6
-            self._piece = max(SMALLEST_PIECE, int(len(piece) * PIECE_SECONDS / seconds))
+        with self.stage("reading", len(inputs)):
+            while len(inputs):
+                piece, inputs = inputs[: self._piece], inputs[self._piece :]
+                began = time.monotonic()
+                pieces.append(self._read_valid(codes, piece))
+                seconds = time.monotonic() - began + 1e-6
+                self._piece = max(SMALLEST_PIECE, int(len(piece) * PIECE_SECONDS / seconds))
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
     def _read_valid(self, codes: Ints | None, inputs: Floats) -> Floats:
@@ -232,6 +245,8 @@ class Measurer(Stateful):
         outputs, fault = self._as_outputs(answer, len(inputs))
         if self._after_read and self.codes is not None:
             self._after_read(self.codes, inputs, outputs)
+        if self._stage:
+            self._stage.advance(len(inputs))
         return outputs[:, : self._width], fault
 
     def _as_outputs(self, answer: object, rows: int) -> tuple[Floats, str | None]:

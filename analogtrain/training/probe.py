@@ -15,6 +15,7 @@ from analogtrain.training.measurement import Measurer, NoReading
 from analogtrain.training.screening import Screening, worst_outputs
 from analogtrain.training.swing import Swing
 from analogtrain.training.verification.readout_fit import MOST_ROWS
+from analogtrain.training.verification.sampling import confirms_by_sample
 from analogtrain.training.verification.verifier import Verification, Verifier
 
 UNASKED_SHARE = 0.3  # of all reads, at most, for confirming what no method asked to confirm
@@ -170,9 +171,14 @@ class Probe(Stateful):
         verification = self._confirm(self._spec.to_codes(x))
         return verification.rows, verification.raw
 
+    def verify(self, codes: Ints, prompt: Floats | None = None) -> Verification:
+        whole = not confirms_by_sample(self._task)
+        with self._measurer.stage("confirming", self._task.rows, exact=whole):
+            return self._verifier.verify(codes, prompt)
+
     def _confirm(self, codes: Ints, prompt: Floats | None = None) -> Verification:
         try:
-            verification = self._verifier.verify(codes, prompt)
+            verification = self.verify(codes, prompt)
         except NoReading as failure:
             self._screening.blame_weights(failure)
             raise

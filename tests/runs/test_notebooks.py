@@ -61,7 +61,7 @@ def test_progress_is_shown_on_request_and_its_time_is_called_the_budgets(capsys,
     at.train(PlainBoard(), IMPOSSIBLE, "ibro", max_reads=200)
     assert capsys.readouterr().err == ""
     at.train(PlainBoard(), IMPOSSIBLE, "ibro", max_reads=200, progress=True)
-    assert "budget ends in" in capsys.readouterr().err
+    assert "left in the budget" in capsys.readouterr().err
 
 
 def test_a_notebook_gets_a_bar_in_html(monkeypatch):
