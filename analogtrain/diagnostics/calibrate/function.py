@@ -94,7 +94,7 @@ def fit_and_test(
     readings = Readings(spec, spec.outputs, fitted.outputs.size)
     for point in zip(fitted.codes, fitted.inputs, fitted.outputs, strict=True):
         readings.add(*point)
-    fit = FunctionFit(model, spec.outputs)
+    fit = FunctionFit(model, spec.outputs, thorough=True)
     with one_thread():
         if model.phases.size:
             fit.restart(_phases(model, readings, rng), readings)

@@ -7,7 +7,7 @@ from analogtrain.fitting.function import discrepancy, tuning
 from analogtrain.fitting.function.discrepancy import InputFeatures
 from analogtrain.fitting.function.least_squares import minimise
 from analogtrain.fitting.function.posterior import FunctionPosterior
-from analogtrain.fitting.function.sample import Sample, unrelated
+from analogtrain.fitting.function.sample import Sample, rows_within, unrelated
 from analogtrain.fitting.readings import Readings, misfit, railed
 from analogtrain.models.base import Instance, Model
 from analogtrain.models.scaled import GAIN, OFFSET, Scaled
@@ -21,8 +21,9 @@ class FunctionFit(Stateful):
 
     exact = True  # as of `Fit`: the posterior is whole
 
-    def __init__(self, model: Model, outputs: int) -> None:
-        swing = model.swing()
+    def __init__(self, model: Model, outputs: int, thorough: bool = False) -> None:
+        """Unless it is `thorough`, a large model takes fewer readings, to keep rounds short."""
+        self._thorough, swing = thorough, model.swing()
         self._model = model if isinstance(model, Scaled) else Scaled(model)
         self._stated = self._model.stated
         self._features = InputFeatures(model.spec.inputs, outputs)
@@ -120,8 +121,11 @@ class FunctionFit(Stateful):
 
     def _sample(self, readings: Readings) -> tuple[Sample, Floats]:
         """The latest readings, and those that are spread over the weights; and their trust."""
-        values = max(tuning.FITTED_VALUES, tuning.VALUES_PER_UNKNOWN * len(self.values))
-        most, rows = max(2, values // readings.outputs.shape[1]), np.arange(len(readings))
+        unknowns, width = len(self.values), readings.outputs.shape[1]
+        affordable = width * rows_within(self._model.spec, tuning.FIT_WORK // unknowns)
+        values = tuning.FITTED_VALUES if self._thorough else min(tuning.FITTED_VALUES, affordable)
+        values = max(values, int(tuning.VALUES_PER_UNKNOWN[self._thorough] * unknowns))
+        most, rows = max(2, values // width), np.arange(len(readings))
         if len(rows) > most:
             spread = unrelated(self._model.spec, readings, most // 2)
             rows = np.union1d(spread, np.setdiff1d(rows, spread)[len(spread) - most :])

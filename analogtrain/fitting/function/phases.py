@@ -9,7 +9,7 @@ import numpy as np
 from analogtrain.arrays import Floats
 from analogtrain.fitting.function import tuning
 from analogtrain.fitting.function.least_squares import minimise
-from analogtrain.fitting.function.sample import Sample, unrelated
+from analogtrain.fitting.function.sample import Sample, rows_within, unrelated
 from analogtrain.fitting.readings import Readings
 from analogtrain.models import Model
 from analogtrain.state import Stateful
@@ -31,8 +31,15 @@ class PhaseSearch(Stateful):
     def values(self) -> Floats:
         return self._values(self.best)
 
+    def most_readings(self, width: int) -> int:
+        """That a search looks at. With many phases they are fewer, so that a hop stays quick."""
+        count = len(self._phases)
+        affordable = rows_within(self._model.spec, tuning.SEARCH_WORK // (tuning.LEAST_HOP * count))
+        least, most = (values * count // width + 1 for values in tuning.SEARCH_VALUES)
+        return int(np.clip(affordable, least, most))
+
     def improve(self, readings: Readings, rng: np.random.Generator) -> None:
-        most = tuning.SEARCH_VALUES * len(self._phases) // readings.outputs.shape[1] + 1
+        most = self.most_readings(readings.outputs.shape[1])
         sample = Sample.of(self._model, readings, unrelated(self._model.spec, readings, most))
         self._calls = tuning.SEARCH_WORK // sample.work
         # There are new readings, so the old misfits no longer compare.

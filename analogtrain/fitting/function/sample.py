@@ -20,6 +20,11 @@ def call_work(spec: BoardSpec, rows: int) -> int:
     return (rows + tuning.CALL_ROWS) * (spec.weights + tuning.CALL_WEIGHTS)
 
 
+def rows_within(spec: BoardSpec, work: int) -> int:
+    """The rows of a call that costs so much."""
+    return work // (spec.weights + tuning.CALL_WEIGHTS) - tuning.CALL_ROWS
+
+
 def distances(spec: BoardSpec, first: Floats, second: Floats) -> Floats:
     """Between two lists of weights, in units of the usual distance between random ones."""
     from scipy.spatial.distance import cdist

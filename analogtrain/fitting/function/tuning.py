@@ -12,7 +12,8 @@ MOST_FAILURES = 7
 
 # The search for phases.
 SEARCH_WORK = 11_000_000  # in one call of `PhaseSearch.improve`
-SEARCH_VALUES = 30  # outputs that it looks at, for each phase
+SEARCH_VALUES = 7, 30  # outputs that it looks at, for each phase: at least, and at most
+LEAST_HOP = 3  # calls for each phase: a sweep, and one step down
 REDRAWN_SHARES = 0.15, 0.4  # of the phases, in a hop
 HOP_STEPS, HOP_TOLERANCE = 15, 0.07
 CALLS_TO_SPARE = 10  # for each phase; with fewer, all go to hops
@@ -24,7 +25,8 @@ CROWDED_WEIGHTS = 6  # with fewer, random writes lie close together too, and all
 
 # The fit.
 FIT_WORK, FIT_STEPS, FIT_TOLERANCE, FIT_DAMPING = 5_000_000, 6, 2e-3, 1e-5
-FITTED_VALUES, VALUES_PER_UNKNOWN = 720, 4  # whichever is more; the cost is cubic in them
+FITTED_VALUES = 720  # the cost is cubic in them
+VALUES_PER_UNKNOWN = 1.5, 4  # if that is more: in a round, and in a thorough fit
 LARGEST_GAIN = 100  # an output that would need more is taken for a constant
 SPREAD_FACTOR = 3  # see `FunctionPosterior.spread`
 RAILED_NOISE = 50  # times that of other readings

@@ -11,7 +11,6 @@ from analogtrain.fitting import Readings, one_thread
 from analogtrain.fitting.function import FunctionFit, PhaseSearch
 from analogtrain.fitting.function.phases import standardised
 from analogtrain.fitting.function.sample import Sample
-from analogtrain.fitting.function.tuning import SEARCH_VALUES
 from analogtrain.methods.base import OutputProbe
 from analogtrain.methods.function import tuning
 from analogtrain.models import Model
@@ -46,13 +45,14 @@ class Survey(Stateful):
                 return
         self.search.improve(readings, rng)
         rows = 0
-        size = readings.outputs.size  # beyond what a search looks at, readings only test it
-        wanted = tuning.GROWTH * size * (size < SEARCH_VALUES * self._phases)
+        width = readings.outputs.shape[1]
+        # Beyond what a search looks at, readings only test it.
+        growing = len(readings) < self.search.most_readings(width)
+        wanted = tuning.GROWTH * readings.outputs.size * growing
         while True:
             rows += self.read(probe, readings, rng)
             self.found = self._agreement(readings, rows) > tuning.FOUND
-            values = rows * readings.outputs.shape[1]
-            if values >= (tuning.TEST_VALUES if self.found else wanted):
+            if rows * width >= (tuning.TEST_VALUES if self.found else wanted):
                 return
 
     def read(self, probe: OutputProbe, readings: Readings, rng: np.random.Generator) -> int:

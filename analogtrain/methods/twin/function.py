@@ -33,7 +33,10 @@ class FunctionDesigner:
         # The same draws judge every design, so that luck does not choose among them.
         self._normals = rng.standard_normal((tuning.VALIDATION_SIZE, posterior.latents))
         fitted = len(posterior.weights) // posterior.width
-        self._work = tuning.ROUND_WORK - call_work(self._spec, fitted) * len(posterior.values)
+        slopes = call_work(self._spec, 2 * fitted * self._spec.weights)  # by weight, twice
+        self._work = (
+            tuning.ROUND_WORK - call_work(self._spec, fitted) * len(posterior.values) - slopes
+        )
 
     def refine(self, held: Forecast) -> Forecast:
         """The best of `held` and of what lies downhill from it, near by and farther off."""
@@ -47,6 +50,8 @@ class FunctionDesigner:
             x, _ = self._design.descend(held.x, softness, held.outputs - bare, reach)
             self._work -= tuning.REFINE_WORK - self._design.work
             forecasts.append(self.forecast(x))
+            if self._work < tuning.REFINE_WORK:
+                break
         best = _best(forecasts)
         # A design that only just meets the goal would otherwise be read for ever.
         marginal = best.plausible and self._is_settled(best)
