@@ -12,6 +12,7 @@ from analogtrain.training.verification.tally import Tally
 
 SURE = 100.0  # standard errors that no spectrum can explain
 FUTILITY = 0.5  # standard errors that a row must gain each time its readings double
+ROUND_GROWTH = 0.1  # rows in a round, for each repeat so far: judging takes the host's time
 
 
 class Verdict(NamedTuple):
@@ -52,7 +53,8 @@ def judge(readings: Tally, noise: Noise, risk: float) -> Verdict:
     lacking = len(unsure) - task.misses_allowed
     if lacking <= 0 or len(hopeful) < lacking:
         return Verdict(lacking <= 0, unsure[:0])
-    chosen = hopeful[np.argsort(-scores[hopeful], kind="stable")[: 2 * lacking]]
+    count = max(2 * lacking, int(ROUND_GROWTH * freedom.sum()))
+    chosen = hopeful[np.argsort(-scores[hopeful], kind="stable")[:count]]
     repeats = np.ceil(readings.counts[chosen] / 2).astype(np.int64)
     sign_test = math.ceil(-2 * math.log(risk))  # takes about this many readings
     return Verdict(False, np.repeat(chosen, repeats), sign_test * leaps)

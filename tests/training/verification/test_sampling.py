@@ -89,7 +89,7 @@ def test_a_close_call_goes_on_to_every_row():
 
 
 @pytest.mark.parametrize("wrong_at", [-0.3, -0.002])
-@pytest.mark.parametrize(("rows", "last"), [(10_000, True), (1200, False)])
+@pytest.mark.parametrize(("rows", "last"), [(10_000, True), (600, False)])
 def test_a_narrow_miss_is_claimed_no_more_often_than_the_risk(wrong_at, rows, last, monkeypatch):
     monkeypatch.setattr(verifier, "RISK", 0.1)  # large enough to count in a short test
     task = table(0.85 - 1 / rows, rows, wrong_at)
