@@ -5,7 +5,8 @@
     python benchmarks/models.py --chips 3  # a quick look
 
 A model with unknown phases is of no use to a peer until they are found. So each peer is given the
-model as `auto`'s own survey fitted it on that chip, and is charged for that survey.
+model as `auto`'s own survey fitted it on that chip, with that survey's readings, and is charged
+for them.
 """
 
 import argparse
@@ -43,7 +44,7 @@ def grid(**axes):
 DESCENT = {"ask_every": [150], "ask_first": [True], "memory": [8], "batch": [16]}
 GRIDS = {  # the others start from the designs that did best for `download`
     "download": grid(host_noise=[0.05, 0.1, 0.2, 0.4]),
-    "calibrate": grid(points=[1, 3], rows=[4], spread=[0.003], shrink=[1]),
+    "calibrate": grid(points=[1, 3], rows=[4, 10], spread=[0.003], shrink=[1]),
     "host-backprop": grid(**DESCENT, rate=[0.0005, 0.002, 0.006, 0.02]),
     "host-spsa": grid(**DESCENT, rate=[0.0004, 0.0015], perturbation=[0.004, 0.015]),
     "host-cma": grid(**DESCENT, rate=[0.002, 0.008, 0.03]),
@@ -60,21 +61,19 @@ def board_for(device, chip, write_cost):
 def run_auto(device, chip, write_cost):
     """Its (solved, reads, writes), its longest round in seconds, and its survey's result."""
     board = Judge(board_for(device, chip, write_cost), TASK, stop=False)
-    seen = {"longest": 0.0, "surveyed": 0, "survey": (None, 0, 0)}
+    seen = {"longest": 0.0, "surveyed": 0, "survey": (None, None, 0, 0)}
 
     class Watched(Auto):
         def step(self, probe):
             began = time.process_time()
             super().step(probe)
             seen["longest"] = max(seen["longest"], time.process_time() - began)
-            if (
-                self.twin.schedule.surveyed != seen["surveyed"]
-            ):  # the last survey is the one that counts
-                learner, counts = self.twin.learner, board.counts()
-                fit = deepcopy(learner.fit)
-                spread = fit.improve(learner.readings).spread
-                seen["survey"] = fit.model.known_as(fit.values, spread), counts.reads, counts.writes
-                seen["surveyed"] = self.twin.schedule.surveyed
+            learner, surveyed = self.twin.learner, self.twin.schedule.surveyed
+            if surveyed != seen["surveyed"]:  # the last survey is the one that counts
+                fit, counts = deepcopy(learner.fit), board.counts()
+                model = fit.model.known_as(fit.values, fit.improve(learner.readings).spread)
+                seen["survey"] = model, self.twin.readings(), counts.reads, counts.writes
+                seen["surveyed"] = surveyed
 
     result = at.train(board, TASK, Watched, seed=chip, max_reads=BUDGET)
     solved = result.solved and board.truth.met(result.codes)
@@ -82,7 +81,7 @@ def run_auto(device, chip, write_cost):
 
 
 def run_peer(name, options, device, chip, survey):
-    board, (model, reads, writes) = board_for(device, chip, 1), survey
+    board, (model, readings, reads, writes) = board_for(device, chip, 1), survey
     board.model, searches = model or board.model, count()
 
     def shared_designs(fitted, task, rng, doubt):
@@ -93,9 +92,15 @@ def run_peer(name, options, device, chip, survey):
             )
         return DESIGNS[key]
 
+    class Informed(PEERS[name]):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            if readings and name == "calibrate":  # the one peer that fits readings
+                self._readings.append((readings.codes, readings.inputs, readings.outputs))
+
     plan = {"seed": chip, "options": options, "max_reads": BUDGET - reads}
     with patch.object(host, "nominal_designs", shared_designs):
-        end = judge(board, TASK, PEERS[name], run_on=True, **plan)
+        end = judge(board, TASK, Informed, run_on=True, **plan)
     return end.claimed and end.final_met, reads + end.final_reads, writes + end.final_writes
 
 

@@ -1,6 +1,7 @@
 """What a log of readings saves on a second task, and what keeping it costs.
 
 python benchmarks/reuse.py saving [FIRST_SEED [SEEDS]]    learning reads, with and without `reuse`
+python benchmarks/reuse.py race [FIRST_SEED [SEEDS]]      the same, with `race` on the second task
 python benchmarks/reuse.py wrong [FIRST_SEED [SEEDS]]     the same, from another or a drifted board
 python benchmarks/reuse.py cost                           the log's share of a run's time
 """
@@ -9,6 +10,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -16,6 +18,7 @@ import analogtrain as at
 from analogtrain.emulators.serial_board import VirtualBoard
 from analogtrain.reporting.text_tables import markdown
 from analogtrain.runs.recorder import Recorder
+from analogtrain.training.verification.verifier import Verifier
 
 # The board's layers, what it learnt before, and the second task.
 PAIRS = [
@@ -26,6 +29,7 @@ PAIRS = [
     ((4, 6, 3), "calibrate", "iris"),
     ((4, 4, 1), "calibrate", "parity4"),
 ]
+BUDGETS = {"auto": 1000, "race": 10_000}
 WRONG = {
     "another board": lambda seed: {"chip_seed": seed + 500},
     "drift of 2%": lambda seed: {"gain_drift": 0.02, "offset_drift": 0.02, "age": 3600},
@@ -37,23 +41,28 @@ class Logged(at.Backend):
 
     def __init__(self, layers, seed, **physics):
         self.chip = at.load_board("sim-rough", layers=layers, **{"chip_seed": seed} | physics)
-        self.spec = self.chip.spec
+        self.spec, self.reads = self.chip.spec, 0
 
     def write_weights(self, codes):
         self.chip.write_weights(codes)
 
     def read_outputs(self, inputs):
+        self.reads += len(inputs)
         return self.chip.read_outputs(inputs)
 
 
-def second_task(layers, name, seed, reuse=None, **physics):
+def second_task(layers, name, seed, reuse=None, method="auto", **physics):
     """The reads before the verification that ends the run, all reads, and whether it is solved."""
-    seen = [0]
     board, task = Logged(layers, seed, noise_seed=1, **physics), at.builtin_task(name)
-    count = [lambda progress: seen.append(progress.reads)]
-    result = at.train(board, task, seed=seed, max_reads=1000, reuse=reuse, callbacks=count)
-    checks = 4 * (reuse is not None)  # which come before the first step
-    return max(seen[-1], checks), result.reads, result.solved
+    before, verify = [], Verifier.verify
+
+    def counted(*arguments):
+        before.append(board.reads)
+        return verify(*arguments)
+
+    with patch.object(Verifier, "verify", counted):
+        result = at.train(board, task, method, seed=seed, max_reads=BUDGETS[method], reuse=reuse)
+    return before[-1], result.reads, result.solved
 
 
 def first_task(layers, name, seed, folder):
@@ -63,12 +72,12 @@ def first_task(layers, name, seed, folder):
     return at.train(Logged(layers, seed), at.builtin_task(name), seed=seed, out=out)
 
 
-def compare(label, layers, first, second, seeds, changes=lambda seed: {}):
+def compare(label, layers, first, second, seeds, method, changes=lambda seed: {}):
     with tempfile.TemporaryDirectory() as folder:
         alone, reusing = np.array(
             [
                 [
-                    second_task(layers, second, seed, reuse, **changes(seed))
+                    second_task(layers, second, seed, reuse, method, **changes(seed))
                     for reuse in (None, first_task(layers, first, seed, folder))
                 ]
                 for seed in seeds
@@ -76,7 +85,8 @@ def compare(label, layers, first, second, seeds, changes=lambda seed: {}):
         ).transpose(1, 0, 2)
     (learning, reads, _), (less, fewer, _) = np.median(alone, 0), np.median(reusing, 0)
     solved = f"{alone[:, 2].sum()} and {reusing[:, 2].sum()} of {len(seeds)}"
-    figures = f"{learning:g}", f"{less:g}", f"{less / learning:.2f}", f"{reads:g} and {fewer:g}"
+    ratios = f"{less / learning:.2f}", f"{reusing[:, 0].sum() / alone[:, 0].sum():.2f}"
+    figures = f"{learning:g}", f"{less:g}", *ratios, f"{reads:g} and {fewer:g}"
     print(label, *figures, solved, sep="; ", file=sys.stderr)  # the whole table takes minutes
     return [label, "-".join(map(str, layers)), *figures, solved]
 
@@ -108,14 +118,15 @@ def cost():
     print(markdown(["method", "reads", "time added", "bytes a reading"], rows, 1))
 
 
-def main(what, first_seed=1000, count=5):
+def main(what, first_seed=1000, count=20):
     seeds = range(int(first_seed), int(first_seed) + int(count))
-    if what == "saving":
-        rows = [compare(f"{pair[1]}, {pair[2]}", *pair, seeds) for pair in PAIRS]
+    if what == "wrong":
+        rows = [compare(name, *PAIRS[2], seeds, "auto", how) for name, how in WRONG.items()]
     else:
-        rows = [compare(name, *PAIRS[2], seeds, changes) for name, changes in WRONG.items()]
-    header = ["first, second", "board", "alone", "reusing", "ratio", "all reads", "solved"]
-    print(markdown(header, rows, 2))
+        method, pairs = ("race", PAIRS[2:4]) if what == "race" else ("auto", PAIRS)
+        rows = [compare(f"{pair[1]}, {pair[2]}", *pair, seeds, method) for pair in pairs]
+    header = ["first, second", "board", "alone", "reusing", "ratio", "of means", "all reads"]
+    print(markdown([*header, "solved"], rows, 2))
 
 
 if __name__ == "__main__":
