@@ -194,6 +194,9 @@ class Auto(Method):
     def resigned(self) -> bool:
         return self._in_charge.resigned()
 
+    def stake(self) -> tuple[int, int]:
+        return self._in_charge.stake()
+
     def diagnose(self, task: Task) -> str | None:
         return self._in_charge.diagnose(task)
 

@@ -216,6 +216,13 @@ class Method(Stateful, ABC):
         """Whether it has just judged that more steps would buy little. A run may go on anyway."""
         return False
 
+    def stake(self) -> tuple[int, int]:
+        """The reads and writes that it needs to win back a state that its next step gives up.
+
+        Where writes do not repeat, a run that has fewer left ends before that step.
+        """
+        return 0, 0
+
     def diagnose(self, task: Task) -> str | None:
         """Why the goal was missed, in a run that has stalled, where that can be told."""
         return None

@@ -213,6 +213,8 @@ class Training(Stateful):
         at_last_look = self._spent()
         while True:
             self._interrupts.check()
+            if limit := self._limit_to_stake():
+                return limit, measurer.codes
             try:
                 self.method.step(probe)
             except NoReading:
@@ -242,6 +244,16 @@ class Training(Stateful):
                 )
                 for callback in callbacks:
                     callback(progress)
+
+    def _limit_to_stake(self) -> Reason | None:
+        """The budget, if any, that is too short for the method to leave the board's state."""
+        if not any(stake := self.method.stake()) or self._writes_repeat:
+            return None
+        short = np.array(self.measurer.left()) < (*stake, stake[0] * self._pace)
+        if not short.any():
+            return None
+        self.notes.add("stopping early: too little is left to win back what more writes would lose")
+        return LIMITS[short.argmax()]
 
     def _look(self, stride: Floats) -> tuple[Reason, Ints | None] | None:
         """Review the run, which has spent `stride` since the last look, and say if it must end."""

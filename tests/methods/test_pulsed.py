@@ -41,3 +41,24 @@ def test_the_best_of_noisy_cells_is_kept_by_rewriting_few_of_them():
     result = at.train(at.load_board("pcm", IRIS), IRIS.with_goal("best"), max_writes=40)
     assert result.solved and result.write_noise and result.accuracy > 0.96
     assert result.reads < 1500
+
+
+def test_cells_that_wear_are_written_once_where_that_will_do():
+    task = at.builtin_task("digits")
+    result = at.train(at.load_board("reram", task), task, max_writes=20)
+    assert result.solved and result.writes == 1
+
+
+def test_a_start_that_write_noise_drowns_gives_way_and_a_robust_one_stays():
+    from sklearn.neural_network import MLPClassifier
+
+    def train(start, writes=8):
+        board = at.load_board("reram", task, activation=("rectifier", "linear"))
+        return at.train(board, task, start=start, max_writes=writes)
+
+    task = at.builtin_task("digits", "best")
+    mlp = MLPClassifier([16], solver="lbfgs", alpha=0.1, tol=0.01, random_state=0)
+    first = train(mlp.fit(task.inputs, task.targets.argmax(axis=1)))
+    assert first.accuracy > 0.88 and any("gives way" in note for note in first.notes)
+    again = train(first.codes, 3)
+    assert again.accuracy > 0.88 and not any("gives way" in note for note in again.notes)

@@ -221,6 +221,12 @@ class Crossbar(Method):
     def exhausted(self) -> bool:
         return self.stage == "end"
 
+    def stake(self) -> tuple[int, int]:
+        if self.stage != "survey" or self.survey.written or self._problem.start is None:
+            return 0, 0
+        reads, writes = self.smallest_step()
+        return reads + tuning.RANDOM_ROWS + tuning.CLOSE_ROWS, writes + 1
+
     def retreat(self) -> None:
         if self.stage == "survey":
             self.survey.reach *= RETREAT

@@ -1,5 +1,9 @@
 """The tuned constants for pulsed cells. Sizes of weights are shares of half the weights' span."""
 
+# The opening.
+USUAL_WRITE_NOISE, USUAL_MISMATCH = 0.045, 0.1  # of cells that wear; the second, of each weight
+START_ROWS, CLEARLY_WORSE = 64, 2.0  # read under a start; standard errors by which it must lose
+
 # Following the cells.
 FIRST_STD = 0.15  # of a weight before any reading, whose history is unknown
 MOVE_ERRORS = 0.3, 0.05  # the std of a move, as a share of it: of a pulsed cell, of a settable one
@@ -13,7 +17,8 @@ FIT_STEPS, FIT_RATE, FIT_FLAT_SPOT = 120, 0.15, 0.005
 OUTPUT_ERROR = 0.2  # of a reading: large, since the schematic is not the board
 
 # Reading.
-ROUND_SOLVES, FEWEST_ROWS, MOST_ROWS = 3, 24, 400  # times weights / outputs, and its limits
+ROUND_SOLVES = 3, 1.5  # times weights / outputs: of pulsed cells, of settable ones
+FEWEST_ROWS, MOST_ROWS = 24, 400
 SAME_SHARE, WORST_SHARE = 0.25, 0.4  # of a round: read in each, and forecast to fare worst
 POOL_ROWS = 2048  # among which those are sought
 SPARE = 0.5  # standard errors by which a sample must meet the goal, to be confirmed

@@ -92,7 +92,7 @@ class Twin(Method):
             return Status(*reads, allowance, False, True)
         if fails := self.writes.model_fails:
             allowance = max(tuning.FAILING_TURN, tuning.FAILING_TURN_SOLVES * schedule.solve)
-        elif self.writes.kind not in ("noisy", "pulsed"):
+        elif self.writes.findings().writes_repeat:
             # A review that may end the run is worth waiting for.
             waiting = reach.missed or (goal.best and reach.x is not None)
             allowance = schedule.surveyed + schedule.turn * (tuning.WAITING_TURNS if waiting else 1)
@@ -128,8 +128,13 @@ class Twin(Method):
                 writes.pulsed.step(probe)
             finally:
                 self.x = self.tried = writes.pulsed.x
-        elif writes.trim.steps_left:
-            self.x = self.tried = writes.trim_once(probe)
+        elif writes.trim.active:
+            try:
+                writes.trim_once(probe)
+            finally:
+                self.x = self.tried = writes.trim.cells.x
+        elif writes.should_open():
+            self.x = self.tried = writes.open(probe, self.x, self._note)
         elif writes.should_test():
             writes.test(probe, self.x, self._note)
         else:
@@ -165,7 +170,7 @@ class Twin(Method):
         self.schedule.rounds += 1
         planner.size_limit *= tuning.REGROWTH
         if writes.should_trim(trial):
-            writes.trim.begin(self.learner.fit, trial.x)
+            writes.begin_trim(trial.x)
         elif self.schedule.worth_confirming(trial, writes.only_noisy, writes.can_trim):
             self._confirm(probe)
         else:
@@ -197,11 +202,15 @@ class Twin(Method):
         return True
 
     def resigned(self) -> bool:
-        return self.planner.reach.settled or self.writes.pulsed.resigned()
+        writes = self.writes
+        return self.planner.reach.settled or writes.pulsed.resigned() or writes.trim.settled
+
+    def stake(self) -> tuple[int, int]:
+        return self.writes.trim.stake
 
     def diagnose(self, task: Task) -> str | None:
         with one_thread():
-            return self.planner.diagnose(task, self.x)
+            return self.writes.trim.diagnose(task) or self.planner.diagnose(task, self.x)
 
     def retreat(self) -> None:
         self.planner.size_limit = RETREAT * float(np.abs(self.tried).sum())
@@ -216,9 +225,8 @@ class Twin(Method):
 
     def board_changed(self) -> None:
         self.learner.discount_readings()
-        self.writes.pulsed.board_changed()
+        self.writes.board_changed()
         self.schedule.doubt()
-        self.pause()
 
     def smallest_step(self) -> tuple[int, int]:
         if self.writes.kind == "pulsed":
@@ -226,6 +234,6 @@ class Twin(Method):
         return self.schedule.smallest_round, 1
 
     def patience(self) -> int:
-        return (
-            self.writes.pulsed.patience() if self.writes.follows_cells else self.schedule.patience
-        )
+        if self.writes.follows_cells:
+            return self.writes.pulsed.patience()
+        return self.schedule.patience * (tuning.TRIM_PATIENCE if self.writes.trim.active else 1)

@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from analogtrain.arrays import Bools, Floats, Ints
+from analogtrain.arrays import Bools, Floats
 from analogtrain.methods.base import OutputProbe
 from analogtrain.methods.twin import tuning
 from analogtrain.methods.twin.output_stage import OutputStage
@@ -36,23 +36,30 @@ class Repeatability(Stateful):
         outputs = read(x, pool)
         layer = self._stage.to_task(task, outputs, pool, probe.read_noise)
         self.design_worked = beats_a_constant(task, layer(outputs), pool)
-        chosen = _least_saturated(outputs)
-        rows, held = pool[chosen], read(x, pool[chosen])
-        read_variance = float(np.mean((outputs[chosen] - held) ** 2)) / 2
+        # The test spoils the cells that it moves, and those nearest the outputs mend fastest.
+        moved = self._model.output_weights()
+        if not self._model.differenced:  # small weights keep the outputs off the rails
+            x = spec.rounded(np.where(moved, tuning.OFF_RAILS * x, x))
+            outputs = read(x, pool[: tuning.TEST_ROWS])
+            if len(pool) > len(outputs) and np.abs(outputs).mean() > tuning.NEAR_RAILS:
+                outputs = np.vstack([outputs, read(x, pool[len(outputs) :])])  # a zero is off
+        chosen = np.argsort(np.abs(outputs).mean(axis=-1), kind="stable")[: tuning.TEST_ROWS]
+        rows, codes = pool[chosen], spec.to_codes(x)
+        first, held = outputs[chosen], read(x, rows)
+        read_variance = float(np.mean((first - held) ** 2)) / 2
         floor = tuning.ABOVE_READ_NOISE * read_variance + tuning.LEAST_CHANGE**2
 
-        # The test spoils the cells that it moves, and those nearest the outputs mend fastest.
-        moved, codes = self._model.output_weights(), spec.to_codes(x)
         inwards = np.where(codes > spec.tops // 2, -1, 1) * moved
         distances = 1, np.maximum(tuning.LONG_WAY_CODES, np.rint(tuning.LONG_WAY_SHARE * spec.tops))
-        variances, (low, high) = np.zeros(2), tuning.CLEAR_RATIOS
+        variances, (low, high), seen = np.zeros(2), tuning.CLEAR_RATIOS, [held]
         for trial in range(1, tuning.MOST_TRIALS + 1):
             for way, distance in enumerate(distances):
                 read(spec.to_weights(codes + distance * inwards), rows[:1])
-                before, held = held, read(x, rows)
-                variances[way] += (np.mean((held - before) ** 2) / 2 - variances[way]) / trial
+                seen.append(read(x, rows))
+                variances[way] += (np.mean((seen[-1] - seen[-2]) ** 2) / 2 - variances[way]) / trial
             short, long = np.maximum(variances - read_variance, 1e-12)
-            if variances.max() < floor or not low < long / short < high:
+            sized = trial * self._width >= 2  # one output's two changes say too little of the size
+            if variances.max() < floor or (sized and not low < long / short < high):
                 break
         if variances.max() < floor:
             self.writes = "repeatable"
@@ -60,9 +67,10 @@ class Repeatability(Stateful):
             self.writes = "pulsed"
         else:
             levels = np.geomspace(*tuning.NOISE_LEVELS) * spec.weight_range
-            simulated = [self._simulate(x, task.inputs[pool], moved, s, rng) for s in levels]
+            simulated = [self._simulate(x, task.inputs[rows], moved, s, rng) for s in levels]
             self.writes = "noisy"
-            self.noise = float(np.interp((short + long) / 2, np.sort(simulated), levels))
+            found = _change_off_rails(np.array(seen[:-1]), np.array(seen[1:])) - read_variance
+            self.noise = float(np.interp(found, np.sort(simulated), levels))
 
     def _simulate(
         self, x: Floats, inputs: Floats, moved: Bools, noise: float, rng: np.random.Generator
@@ -74,9 +82,12 @@ class Repeatability(Stateful):
         )
         outputs = self._model.schematic().run(weights, inputs).outputs
         before, after = outputs[..., : self._width].clip(-1, 1)
-        changes = np.take_along_axis(after - before, _least_saturated(before)[..., None], axis=1)
-        return float(np.mean(changes**2)) / 2
+        return _change_off_rails(before, after)
 
 
-def _least_saturated(outputs: Floats) -> Ints:
-    return np.argsort(np.abs(outputs).min(axis=-1), kind="stable")[..., : tuning.TEST_ROWS]
+def _change_off_rails(before: Floats, after: Floats) -> float:
+    """Half the mean squared change. A board may rail where its schematic does not, and the reverse,
+    so only outputs far from the rails compare.
+    """
+    weights = (1 - before.clip(-1, 1) ** 2) ** 4 + 1e-9
+    return float(np.average((after - before) ** 2, weights=weights)) / 2

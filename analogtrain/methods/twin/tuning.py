@@ -101,8 +101,8 @@ WIDENING, MOST_WIDENED = 4, 5000  # times the hidden neurons, of boards up to th
 # The test of the writes.
 PLAIN_WEIGHT_NOISE = 0.04  # a fit seldom ascribes this much to cells whose writes repeat
 NOISE_MARGIN = 2.0  # times the measured write noise: the most that the fit may assume
-TEST_ROWS = 6  # the least saturated of those first read
-OFF_RAILS = 0.2  # times the last layer, under the goal "best"
+TEST_ROWS, NEAR_RAILS = 8, 0.5  # beyond that mean output, others are sought
+OFF_RAILS = 0.1  # times the last layer
 LONG_WAY_CODES, LONG_WAY_SHARE = 10, 0.04  # whichever is more, of all the codes
 ABOVE_READ_NOISE, LEAST_CHANGE = 7.0, 0.01  # times its variance, and in outputs
 LONG_TABLE = 100  # rows from which writes are tested before exploring; shorter ones relearn cheaply
@@ -112,9 +112,6 @@ NOISE_LEVELS, SIMULATED_BOARDS = (0.001, 0.3, 12), 12  # a geometric grid, in we
 
 # Trimming.
 TRIM_WEIGHTS, TRIM_NOISE = 120, 0.02  # the most weights (its cost is cubic), and the least noise
-FIRST_TRIM, FIRST_TRIM_SOLVES, TRIM_SPACING = 100, 5, 1.25  # reads before it, and their growth
-FIRST_TRIM_STEPS, MOST_TRIM_STEPS = 30, 240  # before the design is made afresh
-TRIM_ROWS, TRIM_READS, TRIM_DRAWS, TRIM_CHANCE = 160, 8, 16, 0.7  # it confirms above that chance
-UNSEEN_NOISE = 2  # times the fitted write noise, of which the fit absorbs a part
-TRIM_MOVES = -5, -3, -1.8, -1, -0.5, -0.15, 0.15, 0.5, 1, 1.8, 3, 5  # in stds of the write noise
-PROCESS_NOISE, KALMAN_ITERATIONS = 0.01, 4  # as a share of the write noise
+FIRST_TRIM, FIRST_TRIM_SOLVES = 100, 5  # reads before it
+NEAR_SCHEMATIC = 4  # times the squared misses that write noise explains: the fit is then not used
+TRIM_PATIENCE = 10  # times the usual, since it ends by itself and reads poorly within a sweep

@@ -38,14 +38,11 @@ _RENAMED_SINCE_1 = {
         "passed": "schedule.passed",
         "confirmed_at": "schedule.confirmed_at",
         "failed_searches": "planner.failed_searches",
-        "trim": "writes.trim",
-        "next_trim": "writes.next_trim",
         "rng": "writes.rng",
     },
     "WriteErrors": {"rng": "pulsed.rng"},
     "Fit": {"spreads": "prior_std"},
     "Readings": {"scatters": "repeat_variances"},
-    "Trim": {"slip": "write_std", "doubt": "covariance"},
 }
 
 

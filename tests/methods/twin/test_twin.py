@@ -120,18 +120,6 @@ def test_a_board_too_large_for_dense_algebra():
     assert result.solved and result.writes > 1 and not twins[0].learner.fit.exact
 
 
-def test_noisy_writes_are_trimmed_one_cell_at_a_time():
-    inputs = np.random.default_rng(0).uniform(-1, 1, (30, 6))
-    task = at.Task.regress(inputs, np.tanh(inputs @ np.linspace(-0.6, 0.6, 6)), rmse=0.06)
-    for seed in range(1, 7):  # it takes lucky writes, and about a third of all runs miss
-        physics = {"programming_noise": 0.05, "read_noise": 0.005, "noise_seed": seed}
-        board = at.SimulatedBoard(at.BoardSpec(layers=(6, 1)), **physics)
-        if (result := at.train(board, task, "twin", seed=seed, max_reads=3000)).solved:
-            break
-    assert result.solved and task.met(board.true_outputs(result.codes, task.inputs))
-    assert result.changed_weights < 5 * result.writes
-
-
 def test_given_weights_are_repaired_not_replaced():
     board = at.load_board("sim-rough", IRIS, layers=(4, 4, 3))
     start = solve(board, IRIS, 2000).codes
