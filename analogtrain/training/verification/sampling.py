@@ -11,9 +11,9 @@ SMALL_TABLE = 500  # rows; up to this many, a sample would save too little
 LARGE_TABLE = 4000  # rows; up to this many, a missed goal is scored on every row
 CLOSING_ROWS = 2000  # the sample that the budget keeps for the last verification
 HELD_OUT_ROWS = 1000
-FIRST_LOOK = 32  # rows; each later look takes about twice as many
-FIRST_CLAIM = 250  # rows; a smaller sample can only show a miss
-CLOSING_SHARE = 0.5  # of an attempt's risk, for the look at the closing rows; others share the rest
+FIRST_LOOK, GROWTH = 32, math.sqrt(2)  # rows; and from each look to the next
+FIRST_CLAIM = 170  # rows; a smaller sample can only show a miss
+CLOSING_SHARE = 0.5  # of an attempt's risk, for the look at CLOSING_ROWS in a large table
 NOISE_SHARE = 0.2  # of a look's risk, that noise hides a wrong row; the rest is the draw's
 
 
@@ -41,12 +41,14 @@ def held_out_rows(task: Task) -> int:
 
 def looks(task: Task) -> dict[int, float]:
     """The sizes at which a growing sample is judged, each with its share of the risk."""
-    rows = task.rows
-    first, last = (math.log2(size / CLOSING_ROWS) for size in (FIRST_LOOK, rows))
-    sizes = [math.ceil(CLOSING_ROWS * 2.0**n) for n in range(round(first), math.ceil(last))]
+    rows, closing = task.rows, closing_rows(task)
+    first, last = (math.log(size / CLOSING_ROWS, GROWTH) for size in (FIRST_LOOK, rows))
+    sizes = [round(CLOSING_ROWS * GROWTH**n) for n in range(round(first), round(last))]
     claims = [size for size in sizes if size >= FIRST_CLAIM] + [rows]
+    if closing == rows:
+        return dict.fromkeys(sizes, 0.0) | dict.fromkeys(claims, 1 / len(claims))
     shares = dict.fromkeys(claims, (1 - CLOSING_SHARE) / (len(claims) - 1))
-    return dict.fromkeys(sizes, 0.0) | shares | {closing_rows(task): CLOSING_SHARE}
+    return dict.fromkeys(sizes, 0.0) | shares | {closing: CLOSING_SHARE}
 
 
 def misses_allowed(task: Task, size: int, risk: float) -> int:

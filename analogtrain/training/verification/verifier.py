@@ -26,7 +26,7 @@ RISK = 0.004  # attempt k may be fooled with chance RISK / k ** 1.5: about 1% ov
 FEWEST_REPEATS = 8  # readings that measure the noise
 CLOSE_ROWS, MOST_REPEATS = 16, 256  # rows that are read a second time
 SPARE = 16  # readings for rows that are too close to call, beyond one more pass
-MOST_PASSES = 32
+BRIEF_PASSES, MOST_PASSES = 0.1, 32
 NEAR_MISS, SUSPECTS_SHARE = 3, 0.5  # times the misses allowed; of the rows of a whole check
 SAMPLE_SPARE = 256  # further readings for a sample's doubtful rows
 HOPE = 1.0  # standard errors by which a sample may trail what it needs, and still grow
@@ -223,12 +223,12 @@ class Verifier(Stateful):
         for size, risk in risks.items():
             self._read(codes, order[done:size], readings)
             done = size
-            if risk and not self._owes_rows(size) and self._confirms(codes, readings, risk):
+            if self._owes_rows(size):
+                continue
+            grows = not risk or self._may_confirm(readings, size, risks)
+            if risk and self._confirms(codes, readings, risk, brief=grows):
                 return True
-            hopeless = self._plainly_missed(readings, order[:size]) or (
-                risk and not self._may_confirm(readings, size, risks)
-            )
-            if hopeless and not self._owes_rows(size):
+            if not grows or self._plainly_missed(readings, order[:size]):
                 break
         return False
 
@@ -248,21 +248,21 @@ class Verifier(Stateful):
         allowance = 0 if ends_run else HOPE * math.sqrt(max(needed, 0) * (1 - needed) * size)
         return self._count_wrong(readings) <= needed * size + allowance
 
-    def _confirms(self, codes: Ints, readings: Tally, risk: float) -> bool:
+    def _confirms(self, codes: Ints, readings: Tally, risk: float, brief: bool) -> bool:
         """Settle the rows read so far, if few enough of them are wrong."""
         rows = np.flatnonzero(readings.counts)
         allowed = sampling.misses_allowed(self._task, len(rows), risk)
         if self._count_wrong(readings) > allowed:
             return False
+        if len(rows) == self._task.rows:  # nothing was drawn, so all the risk is the noise's
+            return self._settle(codes, readings, self.lag, risk / (allowed + 1))
         risk = sampling.row_risk(allowed, risk)
-        if len(rows) == self._task.rows:
-            return self._settle(codes, readings, self.lag, risk)
         sample, before = readings.of_sample(allowed), len(readings.order)
         # A `Lag` picks its patterns by row, so the sample has its own, and shares the findings.
         lag = Lag(self._mapped, sample.task, self.rng, self.noise, self._notes)
         lag.set_state(self.lag.get_state())
         try:
-            return self._settle(codes, sample, lag, risk)
+            return self._settle(codes, sample, lag, risk, brief)
         finally:
             self.lag.set_state(lag.get_state())
             readings.add(rows[sample.order[before:]], sample.sequence[before:])
@@ -313,7 +313,10 @@ class Verifier(Stateful):
         # A comparator does not show which rows are close, so there any may be.
         return closest[:CLOSE_ROWS] if task.misses_allowed and readings.graded else closest
 
-    def _settle(self, codes: Ints, readings: Tally, lag: Lag, risk: float) -> bool:
+    def _settle(
+        self, codes: Ints, readings: Tally, lag: Lag, risk: float, brief: bool = False
+    ) -> bool:
+        """If `brief`, a larger sample can follow, and will say more than many repeats."""
         task, noise = readings.task, self.noise
         again = np.tile(self._to_repeat(readings), math.ceil(FEWEST_REPEATS / task.rows))
         if task.goal.every_row and task.rows < FEWEST_REPEATS:
@@ -322,7 +325,8 @@ class Verifier(Stateful):
         measuring, more, worst = task.rows + len(again), 0, readings
         while len(again):
             passes = min(self.attempts + more + self._fit_passes, MOST_PASSES)
-            if len(readings.order) + len(again) > measuring + (task.rows + SPARE) * passes:
+            allowance = (task.rows + SPARE) * (BRIEF_PASSES if brief else passes)
+            if len(readings.order) + len(again) > measuring + allowance:
                 break
             self._read(codes, varied_order(again, readings.order, task.targets, self.rng), readings)
             noise.note_levels(readings.sequence)
@@ -330,6 +334,8 @@ class Verifier(Stateful):
             met, again, more = judge(worst, noise, risk)
             if met:
                 return lag.clears(codes, readings)
+        if brief:
+            return False
         if not self._last and self._measurer.affords(SUSPECT_COST):
             lag.follow_shortfall(codes, readings)
         usual, harmed = readings.mean_outputs(), worst.mean_outputs()
