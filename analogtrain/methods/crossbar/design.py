@@ -52,7 +52,8 @@ class Design(Stateful):
 
     def _restart(self, share: float) -> None:
         steps = tuning.EPOCHS * len(self._inputs) / tuning.BATCH
-        self.steps = int(share * np.clip(steps, tuning.FEWEST_STEPS, tuning.MOST_STEPS))
+        fewest = np.clip(tuning.LEAST_WORK / len(self.weights), *tuning.FEWEST_STEPS)
+        self.steps = int(share * np.clip(steps, fewest, tuning.MOST_STEPS))
         self.adam = Adam(len(self.weights))
         self.adam.mean, self.adam.square = np.zeros((2, len(self.weights)), np.float32)
 

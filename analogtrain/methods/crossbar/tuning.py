@@ -25,7 +25,8 @@ USUAL_MISMATCH = 0.2  # of each cell's gain, before it is measured
 TYPICAL_WEIGHT = 0.4  # whose mismatch counts towards a layer's width; not a share of the range
 
 # Descent on the host.
-BATCH, EPOCHS, FEWEST_STEPS, MOST_STEPS = 256, 25, 600, 6000
+BATCH, EPOCHS, MOST_STEPS = 256, 25, 6000
+LEAST_WORK, FEWEST_STEPS = 2_400_000, (600, 2000)  # in weights times steps, and its limits in steps
 REFERENCE_SHARE = 0.4  # of those steps, for the schematic in floats
 STEP_WORK = 10_000_000  # weights times steps between two checkpoints
 WIDTH, WIDEST_OUTPUT = 2.0, 2.8  # of a neuron's slope, in stds of the error of its sum

@@ -25,20 +25,15 @@ class Pulsed(Method):
     def __init__(self, problem: Problem, rng: np.random.Generator, options: object = None) -> None:
         super().__init__(problem, rng, options)
         assert problem.model is not None
-        self._model = problem.model
+        self._model, rows = problem.model, problem.rows
+        size = tuning.ROUND_SOLVES * problem.spec.weights // problem.outputs
+        self._size = min(max(size, tuning.FEWEST_ROWS), tuning.MOST_ROWS, rows)
         self.cells = Cells(self._model)
         self.x = self.cells.x if problem.start is None else problem.start.copy()
         self.unread = problem.start is not None  # `x` is to be written as it is, and read
         self.same: Ints = np.empty(0, np.int64)  # rows that every round reads
         self.unconfirmed = 0  # reads since the last confirmation
         self.rounds, self.plateau, self.settled = 0, Plateau(tuning.GAIN), False
-
-    @property
-    def _size(self) -> int:
-        """The rows that a round reads."""
-        problem, solves = self._problem, tuning.ROUND_SOLVES[self.cells.settable]
-        size = int(solves * problem.spec.weights / problem.outputs)
-        return min(max(size, tuning.FEWEST_ROWS), tuning.MOST_ROWS, problem.rows)
 
     def begin(self, x: Floats) -> None:
         """Go on from these nominal weights."""
@@ -76,10 +71,10 @@ class Pulsed(Method):
         rows = np.arange(0, task.rows, 1 if task.goal.whole else 1 + task.rows // tuning.POOL_ROWS)
         outputs = self.cells.predict(self.cells.held, task.inputs[rows])[:, : self._problem.outputs]
         risk = float(task.goal.risks(layer(outputs), task.targets[rows]).mean())
-        risk += 0 if task.goal.smooth else tuning.RISK_FLOOR
+        risk += 0 if task.goal.smooth else tuning.RISK_FLOORS[self.cells.settable]
         self.rounds += 1
         self.plateau.improved(risk, self.rounds)
-        waited = self.plateau.length(self.rounds) - tuning.FLAT_ROUNDS
+        waited = self.plateau.length(self.rounds) - tuning.FLAT_ROUNDS[self.cells.settable]
         self.settled = waited >= 0 and risk * tuning.GAIN**waited <= self.plateau.record
 
     def resigned(self) -> bool:
@@ -142,7 +137,8 @@ class Pulsed(Method):
             by_task = task.gradient(outputs, rows)
         else:
             by_task = task.loss.smoothed_gradient(outputs, targets, tuning.SOFTNESS)
-            by_task += task.by_argmax * tuning.OWN_SIGN * (outputs.clip(-1, 1) - targets)
+            own_sign = task.by_argmax * tuning.OWN_SIGNS[self.cells.settable]
+            by_task += own_sign * (outputs.clip(-1, 1) - targets)
         by_outputs = np.zeros_like(trace.outputs)
         by_outputs[..., :width] = by_task @ layer.matrix
         gradient: Floats = board.gradient(trace, by_outputs, flat_spot).mean(axis=0)

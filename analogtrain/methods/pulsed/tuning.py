@@ -16,14 +16,13 @@ UNKNOWN = 0.5  # the share of the errors that the fit leaves
 FIT_STEPS, FIT_RATE, FIT_FLAT_SPOT = 120, 0.15, 0.005
 OUTPUT_ERROR = 0.2  # of a reading: large, since the schematic is not the board
 
-# Reading.
-ROUND_SOLVES = 3, 1.5  # times weights / outputs: of pulsed cells, of settable ones
-FEWEST_ROWS, MOST_ROWS = 24, 400
+# Reading. Pairs are for (pulsed, settable) cells.
+ROUND_SOLVES, FEWEST_ROWS, MOST_ROWS = 3, 24, 400  # times weights / outputs, and its limits
 SAME_SHARE, WORST_SHARE = 0.25, 0.4  # of a round: read in each, and forecast to fare worst
 POOL_ROWS = 2048  # among which those are sought
 SPARE = 0.5  # standard errors by which a sample must meet the goal, to be confirmed
-GAIN, FLAT_ROUNDS = 0.95, 2  # under the goal "best": so many rounds above this share of the record
-RISK_FLOOR = 0.05  # added to a classifier's risk, so that its last few rows are not chased
+GAIN, FLAT_ROUNDS = 0.95, (2, 3)  # under "best": so many rounds above this share of the record
+RISK_FLOORS = 0.05, 0.005  # added to a classifier's risk, so that its last few rows are not chased
 PATIENCE_ROUNDS = 16
 
 # Design. Pairs are for (the first design, a mend).
@@ -32,4 +31,5 @@ INJECTED = 1.0, 0.3  # the share of the errors; a mend that goes wrong can be me
 PULLS = 0.0, 0.1  # of a cell towards staying where it is, as a share of a full step
 BATCH, STEP_WORK, MOST_DRAWS = 128, 100_000, 8  # weights times rows in a step, shared among draws
 SOFTNESS = 0.15  # of the loss's kink
-OWN_SIGN = 2.0  # the weight of a class output's own error, which keeps two from sharing a rail
+# The weight of a class output's own error, which keeps two from sharing a rail.
+OWN_SIGNS = 2.0, 0.4  # on pulsed cells, and on settable ones

@@ -39,7 +39,8 @@ class Repeatability(Stateful):
         # The test spoils the cells that it moves, and those nearest the outputs mend fastest.
         moved = self._model.output_weights()
         if not self._model.differenced:  # small weights keep the outputs off the rails
-            x = spec.rounded(np.where(moved, tuning.OFF_RAILS * x, x))
+            unbounded = not all(neuron.saturates for neuron in spec.neurons[:-1])
+            x = spec.rounded(np.where(moved | unbounded, tuning.OFF_RAILS * x, x))
             outputs = read(x, pool[: tuning.TEST_ROWS])
             if len(pool) > len(outputs) and np.abs(outputs).mean() > tuning.NEAR_RAILS:
                 outputs = np.vstack([outputs, read(x, pool[len(outputs) :])])  # a zero is off
