@@ -16,6 +16,7 @@ from analogtrain.methods.base import OutputProbe
 from analogtrain.methods.twin import tuning
 from analogtrain.methods.twin.output_stage import OutputStage
 from analogtrain.models import Model
+from analogtrain.models.perceptron import Perceptron
 from analogtrain.state import Stateful
 from analogtrain.tasks.chance import FEWEST_ROWS, beats_a_constant
 
@@ -38,7 +39,7 @@ class Repeatability(Stateful):
         self.design_worked = beats_a_constant(task, layer(outputs), pool)
         # The test spoils the cells that it moves, and those nearest the outputs mend fastest.
         moved = self._model.output_weights()
-        if not self._model.differenced:  # small weights keep the outputs off the rails
+        if isinstance(self._model, Perceptron):  # small weights keep the outputs off the rails
             unbounded = not all(neuron.saturates for neuron in spec.neurons[:-1])
             x = spec.rounded(np.where(moved | unbounded, tuning.OFF_RAILS * x, x))
             outputs = read(x, pool[: tuning.TEST_ROWS])
