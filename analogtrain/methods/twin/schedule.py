@@ -70,6 +70,10 @@ class Schedule(Stateful):
     def worth_confirming(self, trial: Forecast, noisy_writes: bool, can_trim: bool) -> bool:
         if noisy_writes and trial.plausible and not can_trim:
             return True  # each write is a new draw, which only readings can judge
+        early = self.learning_reads < tuning.SAMPLED_WAITS * self._wait and not self._knows_board
+        sampled = self._problem.rows > tuning.SAMPLED_TABLE
+        if sampled and early and not self._problem.goal.is_ample(tuning.OPTIMISM * trial.risk):
+            return False
         likely = trial.chance >= tuning.LIKELY and self.passed >= self._proof
         likely |= self._knows_board and trial.chance >= tuning.LIKELY and not self.confirmed_at
         # On a short table, a confirmation that may fail wastes fewer reads than a round would.

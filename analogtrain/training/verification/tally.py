@@ -42,9 +42,11 @@ class Tally:
     @property
     def graded(self) -> bool:
         """Whether some outputs lie in the middle half of their range, as no comparator's do."""
-        low, high = self.sequence.min(), self.sequence.max()
-        middling = np.abs(self.sequence - (low + high) / 2) < (high - low) / 4
-        return int(middling.sum()) > 1
+        spans = [self.sequence]
+        if self.sequence.shape[1] > 1:  # or some leads do, which lie between none and the widest
+            spans.append(np.append(np.abs(self.means()), 0))
+        shares = ((each - each.min()) / (np.ptp(each) + 1e-30) for each in spans)
+        return any(np.count_nonzero(np.abs(each - 0.5) < 0.25) > 1 for each in shares)
 
     def of_sample(self, misses_allowed: int) -> "Tally":
         """The rows read so far as a task of their own, whose accuracy allows that many misses."""

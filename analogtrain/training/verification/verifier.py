@@ -254,9 +254,9 @@ class Verifier(Stateful):
         allowed = sampling.misses_allowed(self._task, len(rows), risk)
         if self._count_wrong(readings) > allowed:
             return False
-        if len(rows) == self._task.rows:  # nothing was drawn, so all the risk is the noise's
-            return self._settle(codes, readings, self.lag, risk / (allowed + 1))
         risk = sampling.row_risk(allowed, risk)
+        if len(rows) == self._task.rows:
+            return self._settle(codes, readings, self.lag, risk)
         sample, before = readings.of_sample(allowed), len(readings.order)
         # A `Lag` picks its patterns by row, so the sample has its own, and shares the findings.
         lag = Lag(self._mapped, sample.task, self.rng, self.noise, self._notes)
@@ -322,7 +322,7 @@ class Verifier(Stateful):
         if task.goal.every_row and task.rows < FEWEST_REPEATS:
             again = np.append(again, readings.order[0])  # four rows then make all their 12 pairs
         # The allowance grows, so that a very noisy board is confirmed in the end.
-        measuring, more, worst = task.rows + len(again), 0, readings
+        measuring, more, worst = len(readings.order) + len(again), 0, readings
         while len(again):
             passes = min(self.attempts + more + self._fit_passes, MOST_PASSES)
             allowance = (task.rows + SPARE) * (BRIEF_PASSES if brief else passes)

@@ -82,6 +82,14 @@ def test_a_table_of_middling_size_is_confirmed_on_a_sample_and_a_miss_is_scored_
     assert attempt(table(0.6, 1500), 0, last=True) == (False, 1500)
 
 
+def test_the_repeats_of_one_look_do_not_use_up_those_of_the_next():
+    signs = np.resize([1, -1], 3000)
+    inputs = np.where(np.arange(3000) < 15, 0.0, 0.9) * signs  # as a comparator reads
+    task = at.Task.classify(inputs, signs, 0.95).for_board(1, 1)
+    reads = [attempt(task, seed, noise=0.001)[1] for seed in range(20)]
+    assert max(reads) < task.rows / 2
+
+
 def test_a_close_call_goes_on_to_every_row():
     verdicts, reads = zip(*(attempt(table(0.851, 6000), seed) for seed in range(6)), strict=True)
     assert any(verdicts)
