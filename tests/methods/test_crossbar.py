@@ -160,6 +160,13 @@ def test_the_smallest_write_budget_still_leaves_the_design():
         at.train(board("reram"), DIGITS, max_writes=5)
 
 
+def test_a_start_on_cells_that_wear_is_kept_if_the_writes_could_not_replace_it(whole):
+    result = at.train(
+        board("pcm"), mislabelled().with_goal(0.8), start=whole.codes // 2, max_writes=7
+    )
+    assert (result.reason, result.writes) == ("writes", 1)
+
+
 def test_a_driver_that_rewrites_every_noisy_cell_gets_no_mend():
     result = at.train(board("pcm", rewrites_all=True), mislabelled(), max_writes=20)
     assert result.writes == result.cell_writes == 6 and result.accuracy > 0.78

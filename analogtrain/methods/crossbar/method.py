@@ -39,6 +39,7 @@ class Crossbar(Method):
         self.readings: Floats | None = None  # of `rows` under `x`
         self.cells = Errors(spec, self.chip, problem.inputs)
         self.steps = self.mends = 0
+        self.promised = 1.0  # the gain in accuracy that was forecast for the last mend
         self.stage = "survey" if problem.start is None else "weigh_start"
 
     @staticmethod
@@ -111,7 +112,8 @@ class Crossbar(Method):
             probe.confirm(self.x)
         # A driver that rewrites every cell would spoil the good ones along with the bad.
         spoils = self._problem.spec.rewrites_all and chip.write_noise
-        if spoils or self.mends >= tuning.MOST_MENDS or not (plausible or self._gaining(task)):
+        hopeful = plausible or self.promised > tuning.WORTH_A_MEND
+        if spoils or self.mends >= tuning.MOST_MENDS or not hopeful:
             self.stage = "conclude"
             return
         self.cells.add(self.x, self.rows, self.readings)
@@ -119,21 +121,19 @@ class Crossbar(Method):
         self.design.begin_mend(self.cells.held(), self.cells.lasting())
         self.stage = "mend"
 
-    def _gaining(self, task: Task) -> bool:
-        """Whether there has been no mend yet, or the last one promised much."""
-        if self.design.held is None:
-            return True
-        before = self._on_host(task, self.chip, self.design.held)
-        return self._on_host(task, self.chip, self.design.weights) > before + tuning.WORTH_A_MEND
-
     def _mend(self, probe: OutputProbe) -> None:
         if not self.design.done:
             self._advance(self.design, probe)
             return
-        chip, wanted, (gains, offsets) = self.chip, self.design.weights, self.cells.lasting()
-        moves = np.abs(wanted - self.cells.held()) > chip.write_noise * self._problem.spec.highs
+        chip, wanted, held = self.chip, self.design.weights, self.cells.held()
+        gains, offsets = self.cells.lasting()
+        moves = np.abs(wanted - held) > chip.write_noise * self._problem.spec.highs
         x = np.where(moves, chip.nominal((wanted - offsets) / gains), self.x)
-        kept = not np.array_equal(x, self.x) and self._try(probe, x)
+        before, after = (self._on_host(probe.task, chip, weights) for weights in (held, wanted))
+        self.promised = after - before
+        # New write errors would eat a small gain.
+        worth = not chip.write_noise or self.promised >= tuning.NOISY_MEND * (1 - before)
+        kept = worth and not np.array_equal(x, self.x) and self._try(probe, x)
         self.mends += 1
         self.stage = "review" if kept else "conclude"
 

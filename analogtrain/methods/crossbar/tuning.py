@@ -51,6 +51,7 @@ PLAUSIBLE = 2.0  # standard errors short of the goal at which weights are still 
 NEAR = 0.02  # of accuracy: a start so near the floats' is kept; a board may beat its design so
 MOST_MENDS = 4
 WORTH_A_MEND = 0.015  # of accuracy, that the last one promised; about a point of it is optimism
+NOISY_MEND = 0.05  # the share of the wrong rows that a mend of noisy cells must promise to win
 CLEAR_LOSS = 1.0  # standard errors by which new weights must lose, to be undone
 BROKEN = 0.6  # of the accuracy in floats, below which the wiring is in doubt
 REFERENCE_ROWS = 20_000  # at most, on which the schematic in floats is scored
