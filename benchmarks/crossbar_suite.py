@@ -177,19 +177,22 @@ def table(runs):
     def costs(run):
         return " / ".join(f"{run.reads + cost * run.writes:,.0f}" for cost in WRITE_COSTS)
 
-    rows = [["task", "board", "download", "in the loop", "cost", "`auto`", "cost", "level at", "s"]]
+    rows = [
+        ["task", "board", "download", "in the loop", "cost", "`auto`", "cost", "level", "cheap"]
+    ]
     for name in LAYERS:
         for kind in BOARDS:
             cell = runs[(runs.task == name) & (runs.board == kind)]
             if len(cell):
-                mean = cell.groupby("method").mean(numeric_only=True, skipna=False)
-                download, loop, auto, level = map(mean.loc.__getitem__, cell.method.unique())
+                each = [cell[cell.method == m].set_index("chip") for m in cell.method.unique()]
+                download, loop, auto = (run.mean(numeric_only=True) for run in each[:3])
+                peer, level = (run.reads + run.writes for run in (each[1], each[3]))
                 rows.append(
                     [
                         *(name, f"`{kind}`", f"{download.accuracy:.1%}"),
                         *(f"{loop.accuracy:.1%}", costs(loop), f"{auto.accuracy:.1%}", costs(auto)),
-                        "not always" if np.isnan(level.reads) else costs(level),
-                        f"{loop.seconds:.0f}, {auto.seconds:.0f}",
+                        ", ".join("never" if np.isnan(cost) else f"{cost:,.0f}" for cost in level),
+                        f"{(level <= peer / 10).sum()} of {(peer > 1).sum()}",
                     ]
                 )
     return markdown(rows[0], rows[1:])
@@ -199,7 +202,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--boards", nargs="+", default=BOARDS, choices=BOARDS)
     parser.add_argument("--tasks", nargs="+", default=list(LAYERS), choices=LAYERS)
-    parser.add_argument("--chips", type=int, default=2)
+    parser.add_argument("--chips", type=int, default=3)
     parser.add_argument("--first-chip", type=int, default=FIRST_PUBLISHED_CHIP)
     args = parser.parse_args()
     for name in args.tasks:

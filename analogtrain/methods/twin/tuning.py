@@ -110,7 +110,7 @@ LONG_WAY_CODES, LONG_WAY_SHARE = 10, 0.04  # whichever is more, of all the codes
 ABOVE_READ_NOISE, LEAST_CHANGE = 7.0, 0.01  # times its variance, and in outputs
 LONG_TABLE = 100  # rows from which writes are tested before exploring; shorter ones relearn cheaply
 PULSED_RATIO = 4.0  # of the variances after the long way and the short way
-CLEAR_RATIOS, MOST_TRIALS = (1.0, 16.0), 4  # between these ratios the test is made again
+CLEAR_RATIOS, MOST_TRIALS = (2.0, 16.0), 4  # between these ratios the test is made again
 NOISE_LEVELS, SIMULATED_BOARDS = (0.001, 0.3, 12), 12  # a geometric grid, in weight ranges
 
 # Trimming.
