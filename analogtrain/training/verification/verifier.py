@@ -8,7 +8,7 @@ import numpy as np
 
 from analogtrain.arrays import Floats, Ints
 from analogtrain.state import Stateful
-from analogtrain.tasks.task import ALL, Rows, Task
+from analogtrain.tasks.task import Rows, Task
 from analogtrain.training.measurement import BudgetSpent, Measurer
 from analogtrain.training.notes import Notes
 from analogtrain.training.readout import RunReadout, ThroughReadout
@@ -16,6 +16,7 @@ from analogtrain.training.verification import sampling
 from analogtrain.training.verification.bounds import judge
 from analogtrain.training.verification.carry_over import varied_order
 from analogtrain.training.verification.lag import Lag
+from analogtrain.training.verification.misses import count_wrong, noise_bound, plainly_missed
 from analogtrain.training.verification.noise import Noise
 from analogtrain.training.verification.pairs import SUSPECT_COST
 from analogtrain.training.verification.passes import FEWEST_PASSES, judge_passes
@@ -228,7 +229,7 @@ class Verifier(Stateful):
             grows = not risk or self._may_confirm(readings, size, risks)
             if risk and self._confirms(codes, readings, risk, brief=grows):
                 return True
-            if not grows or self._plainly_missed(readings, order[:size]):
+            if not grows or plainly_missed(readings, self.noise, order[:size]):
                 break
         return False
 
@@ -246,13 +247,13 @@ class Verifier(Stateful):
         needed = sampling.misses_allowed(self._task, later[-1], risks[later[-1]]) / later[-1]
         ends_run = not self._last and later[0] > size + free  # by taking the reserve
         allowance = 0 if ends_run else HOPE * math.sqrt(max(needed, 0) * (1 - needed) * size)
-        return self._count_wrong(readings) <= needed * size + allowance
+        return count_wrong(readings, self.noise) <= needed * size + allowance
 
     def _confirms(self, codes: Ints, readings: Tally, risk: float, brief: bool) -> bool:
         """Settle the rows read so far, if few enough of them are wrong."""
         rows = np.flatnonzero(readings.counts)
         allowed = sampling.misses_allowed(self._task, len(rows), risk)
-        if self._count_wrong(readings) > allowed:
+        if count_wrong(readings, self.noise) > allowed:
             return False
         risk = sampling.row_risk(allowed, risk)
         if len(rows) == self._task.rows:
@@ -274,7 +275,7 @@ class Verifier(Stateful):
         if self._last or long or not allowed < len(suspects) <= NEAR_MISS * (allowed + 1):
             return False
         self._read(codes, self.rng.permutation(suspects), readings)
-        return self._count_wrong(readings) > allowed and not self._last
+        return count_wrong(readings, self.noise) > allowed and not self._last
 
     def _first_pass(self, codes: Ints, readings: Tally) -> bool:
         """Read each row once, in growing batches, and stop early at a plain miss."""
@@ -283,27 +284,14 @@ class Verifier(Stateful):
             stop = max(32, done * 3 // 2, sampling.closing_rows(self._task) * self._last)
             self._read(codes, order[done:stop], readings)
             done = min(stop, len(order))
-            missed = self._plainly_missed(readings, order[:done])
+            missed = plainly_missed(readings, self.noise, order[:done])
+            if missed and not readings.by_rows and not noise_bound(readings, self.noise):
+                # Noise may be all of that error, and none has been measured yet.
+                self._read(codes, np.resize(order[:done], FEWEST_REPEATS), readings)
+                missed = plainly_missed(readings, self.noise, order[:done])
             if missed and not (self._owes_rows(done) and done < len(order)):
                 return False
         return True
-
-    def _plainly_missed(self, readings: Tally, rows: Ints) -> bool:
-        task, unread = self._task, 1 - len(rows) / self._task.rows
-        if not readings.by_rows:
-            errors = np.mean((readings.sums[rows] - task.targets[rows]) ** 2, axis=1)
-            allowance = 2.5 * errors.std() * math.sqrt(unread / len(rows))
-            return bool(errors.mean() - allowance > task.goal**2 + self.noise.variance)
-        expected = task.misses_allowed * (1 - unread)
-        allowance = 2.5 * math.sqrt(expected * unread) + unread
-        return (
-            self._count_wrong(readings) > task.misses_allowed
-            or self._count_wrong(readings, rows) > expected + allowance
-        )
-
-    def _count_wrong(self, readings: Tally, rows: Rows = ALL) -> int:
-        wrong = readings.sums[rows, 0] <= -math.sqrt(self.noise.variance)
-        return int(np.count_nonzero(wrong & (readings.counts[rows] > 0)))
 
     def _to_repeat(self, readings: Tally) -> Ints:
         task = readings.task

@@ -123,7 +123,7 @@ def test_an_rmse_is_confirmed_on_every_row_and_plainly_missed_on_a_sample():
     solved, reads = attempt(met, 0)
     assert solved
     assert reads > 9000
-    assert attempt(missed, 0, last=True) == (False, sampling.CLOSING_ROWS)
+    assert attempt(missed, 0, last=True) == (False, sampling.CLOSING_ROWS + verifier.FEWEST_REPEATS)
 
 
 @pytest.mark.parametrize("goal", [0.8, 0.99])

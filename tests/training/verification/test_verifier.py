@@ -62,6 +62,11 @@ def test_a_noisy_board_is_confirmed_in_the_end():
     assert attempts(logic(0.5), 0.3, 30)[0]
 
 
+def test_a_regression_is_confirmed_through_noise_that_exceeds_its_goal():
+    assert all(attempts(regression(0.02), 0.08, 12, seed)[0] for seed in range(4))
+    assert not any(attempts(regression(0.055), 0.08, 12, seed)[0] for seed in range(4))
+
+
 def test_a_plain_miss_costs_little():
     solved, reads = attempts(classes(4000, 5000, 0.3), 0.02, 1)
     assert not solved
