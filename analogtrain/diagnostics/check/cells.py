@@ -5,6 +5,7 @@ reversed or clipped, and reports the standard errors of its estimates.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -17,7 +18,7 @@ from analogtrain.models.perceptron import Perceptron
 # A cell's terms, in nominal weights: its value at weight zero, its slope over the middle half of
 # the codes, and the extra slope in the lowest and in the highest quarter.
 OFFSET, GAIN, LOW, HIGH = range(4)
-STEEPNESS = np.array([0.3, 1.0, 3.0])  # of the tanh terms that correct the neurons' shape
+STEEPNESS = np.array([0.3, 1.0, 3.0], np.float32)  # of the tanh terms that correct a neuron
 # The odd corrections sum to zero, or the fit could invert every neuron to hide a reversed bias.
 MIXES = np.array([[1, -1, 0, 0], [0, -1, 1, 0], [0, 0, 0, 1.0]])
 STEPS = 80  # of L-BFGS, between estimates of the noise
@@ -165,25 +166,29 @@ class CellModel:
     def _run(
         self, terms: Floats, inputs: Floats
     ) -> tuple[list[Floats], list[Floats], list[Floats], list[Floats], Floats]:
-        corrections: list[Floats] = []
-        slopes, shape = [], self._shape @ MIXES
+        corrections: list[Any] = []
+        # The corrections are small, and most of the work: single precision is enough, and faster.
+        slopes, shape = [], (self._shape @ MIXES).astype(np.float32)
 
         def neuron(layer: int, sums: Floats) -> Floats:
             if self._sum_offsets[layer].size:
                 sums = sums + self._sum_offsets[layer]
             if self.activations[layer] == "linear":  # there is no shape to correct
-                corrections.append(np.zeros((len(shape), *sums.shape)))
+                corrections.append(np.zeros((len(shape), sums.size)))
                 slopes.append(np.ones_like(sums))
                 return sums + self._offsets[layer + 1]
             stated = self._neurons(layer, sums)
-            odd = np.tanh(np.multiply.outer(STEEPNESS, sums))
-            rise = 1 - odd * odd
-            corrections.append(np.concatenate([odd, 1 - rise[1:2]]))  # the last is lopsided
-            slope = np.einsum("t,t...->...", shape[:-1] * STEEPNESS, rise)
-            slope += 2 * shape[-1] * odd[1] * rise[1]
-            slopes.append(slope + self._neurons[layer].slope(sums, stated))
-            correction: Floats = np.einsum("t,t...->...", shape, corrections[-1])
-            return stated + correction + self._offsets[layer + 1]
+            terms = np.empty((len(shape), sums.size), np.float32)
+            odd = np.multiply.outer(STEEPNESS, sums.astype(np.float32).ravel(), out=terms[:-1])
+            squares = np.square(np.tanh(odd, out=odd))
+            terms[-1] = squares[1]  # the last is lopsided
+            corrections.append(terms)
+            rates = shape[:-1] * STEEPNESS
+            slope = rates.sum() - rates @ squares + 2 * shape[-1] * odd[1] * (1 - squares[1])
+            slopes.append(self._neurons[layer].slope(sums, stated) + slope.reshape(sums.shape))
+            signal: Floats = stated + (shape @ terms).reshape(sums.shape)
+            signal += self._offsets[layer + 1]
+            return signal
 
         offset, gain, low, high = self.cells
         weights = offset + gain * self._drive(terms) + low * terms[LOW] + high * terms[HIGH]
@@ -210,11 +215,11 @@ class CellModel:
             by_term[4:] @ self.cells[GAIN],
             MIXES
             @ sum(
-                c.reshape(len(c), -1) @ g.ravel()
+                c @ g.ravel().astype(c.dtype)
                 for c, g in zip(corrections, by_signal[1:], strict=True)
             ),
-            *(g.sum((0, 1)) for g in by_signal),
-            *(d.sum((0, 1))[: len(self._sum_offsets[n])] for n, d in enumerate(deltas)),
+            *(np.einsum("prn->n", g) for g in by_signal),
+            *(d[..., : len(self._sum_offsets[n])].sum((0, 1)) for n, d in enumerate(deltas)),
             (errors * outputs).sum((0, 1)),
         ]
         return float(np.vdot(plain, errors)) / 2, by_weight, np.hstack(gradient)

@@ -29,6 +29,7 @@ EXPECTED = 1.5  # of the noise
 MISMATCH, MISMATCH_SHARE = 1.5, 0.2  # of the expected misfit, and of the outputs' spread
 FITS, CONVERGED = 6, 0.1  # passes at most, and the change that ends them
 AS_GOOD, CLEARLY_BETTER = 1.1, 0.85  # of the present model's
+RESTARTED_WEIGHTS = 250  # at most
 FAINT = 0.25  # of the median gain
 CANDIDATE_WEIGHTS = 2000  # over all the candidates for one point
 PUSHED_TO = [0, 0, 0.25, 0.75, 1, 1]  # shares of the top code, for the weights in doubt
@@ -76,7 +77,8 @@ def diagnose(
         aim = undecided | (suspects & (done == 1))
         survey += session.survey(*_informative_points(session, model, aim, wanted // 2, rows))
         model = _fitted(model, survey, noise)
-        if model.misfit > expected_misfit:  # a restart may escape a local minimum
+        # A restart may escape a local minimum, which large boards seldom have and pay dearly for.
+        if model.misfit > expected_misfit and spec.weights <= RESTARTED_WEIGHTS:
             model = _best_of(model, [stated], survey, noise)
     spread = float(survey.outputs.std((0, 1)).mean())
     if model.misfit > max(MISMATCH * expected_misfit, MISMATCH_SHARE * spread):
