@@ -1,23 +1,34 @@
-"""Time and peak memory of commands and library calls: python benchmarks/commands.py [PART]...
+"""The host's time for each feature: python benchmarks/commands.py [features | scaling | long]...
 
-The parts are `commands`, `calls`, `scaling` and `long`. Run it on an idle Linux machine.
-`using_weights.py` times evaluate, predict, export and report, and `tables.py` the loader.
+`features` gives the CPU seconds of each call and of each whole command, at the usual size and with
+ten times the rows, the weights or the logged readings. Run it on Linux.
 """
 
 import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import json
+import resource
 import subprocess
 import sys
 import tempfile
-import time
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 
 import analogtrain as at
+from analogtrain.reporting.text_tables import markdown
 
+SIZES = {  # rows, hidden neurons, and the readings of the run that the other features use
+    "usual": (1000, 4, 20_000),
+    "rows": (10_000, 4, 20_000),
+    "weights": (1000, 42, 20_000),
+    "readings": (1000, 4, 200_000),
+}
+COMMAND = [sys.executable, "-m", "analogtrain"]
+ENDLESS = "--task parity4 --set hidden=1 --set patience=1e9 --max-reads 1e9"
 # The child tells its own peak, since `ru_maxrss` would count this process's memory too.
 MEASURED = """
 import atexit
@@ -25,80 +36,101 @@ from analogtrain.cli import main
 atexit.register(lambda: print(open("/proc/self/status").read()))
 main()
 """
-ENDLESS = "--task parity4 --set hidden=1 --set patience=1e9 --max-reads 1e9"
 
 
-def run(arguments):
-    """Wall seconds and peak megabytes of one whole command."""
-    command, began = [sys.executable, "-c", MEASURED, *arguments.split()], time.perf_counter()
-    child = subprocess.run(command, capture_output=True, text=True, check=False)
-    if child.returncode not in (0, 1):
-        raise SystemExit(f"analogtrain {arguments} failed: {child.stderr}")
-    kilobytes = child.stdout.rpartition("VmHWM:")[2].split()[0]
-    return time.perf_counter() - began, int(kilobytes) / 1024
+class Bench(at.Backend):
+    """A simulated chip behind a plain driver, so that runs log their readings."""
+
+    def __init__(self, hidden):
+        chip = at.load_board("sim-rough", layers=(13, hidden, 3), chip_seed=1007)
+        self.spec, self.chip = chip.spec, chip
+
+    def write_weights(self, codes):
+        self.chip.write_weights(codes)
+
+    def read_outputs(self, inputs):
+        return self.chip.read_outputs(inputs)
 
 
 def clusters(rows, inputs=13, classes=3):
-    rng = np.random.default_rng(7)
+    rng = np.random.default_rng(1007)
     labels = np.arange(rows) % classes
     centres = rng.uniform(-0.5, 0.5, (classes, inputs))
-    return (centres[labels] + rng.normal(0, 0.15, (rows, inputs))).clip(-1, 1), labels
+    return (centres[labels] + rng.normal(0, 0.2, (rows, inputs))).clip(-1, 1), labels
 
 
-def commands():
-    for rows in (1000, 100_000):
-        np.savetxt(f"{rows}.csv", np.column_stack(clusters(rows)), "%.5g", ",")
-    print("| command | seconds | MB |\n|---|---|---|")
-    for arguments in (
-        "boards",
-        "init",
-        "firmware",
-        "train",
-        "train --task parity6 --board sim-rough",
-        "train --task digits --board sim-rough",
-        "train --task iris --board spice",
-        "train --data 1000.csv",
-        "train --data 100000.csv",
-        "train --task parity4 --method race --max-reads 300 --out short",
-        "resume short --max-reads 600",
-        "check",
-        "check --task digits",
-        "calibrate",
-        "calibrate --task digits",
-    ):
-        print("| `{}` | {:.1f} | {:.0f} |".format(arguments, *run(arguments)), flush=True)
+def cpu_seconds(work, whose=resource.RUSAGE_SELF):
+    before = sum(resource.getrusage(whose)[:2])
+    work()
+    return sum(resource.getrusage(whose)[:2]) - before
 
 
-def timed(call):
-    began = time.perf_counter()
-    value = call()
-    return time.perf_counter() - began, value
+def command(arguments, start=COMMAND):
+    child = subprocess.run([*start, *arguments.split()], capture_output=True, text=True)
+    if child.returncode > 1 or "Traceback" in child.stderr:
+        raise SystemExit(f"analogtrain {arguments} failed: {child.stderr}")
+    return child.stdout
 
 
-def calls():
-    print("| call | 13-4-3, 1,000 rows | 10 x the rows | 10 x the weights |\n|---|---|---|---|")
-    times = {}
-    for rows, hidden in ((1000, 4), (1000, 4), (10_000, 4), (1000, 40)):  # the first one imports
-        with tempfile.TemporaryDirectory() as folder:
-            for name, seconds in each_call(rows, hidden, Path(folder) / "run"):
-                times.setdefault(name, []).append(f"{1e3 * seconds:,.1f} ms")
-    for name, cells in times.items():
-        print(f"| `{name}` |", " | ".join(cells[1:]), "|")
+def own_loop(board, data):
+    with at.Trainer(board.spec, data) as trainer:
+        for request in trainer:
+            trainer.tell(board.measure(request.codes, request.inputs))
 
 
-def each_call(rows, hidden, out):
-    inputs, labels = clusters(rows)
-    seconds, task = timed(lambda: at.Task.classify(inputs, labels))
-    yield "Task.classify", seconds
-    seconds, board = timed(lambda: at.load_board("sim-rough", task, hidden=hidden))
-    yield "load_board", seconds
-    for name, call in {
-        "check": lambda: at.check(board, task),
-        "calibrate": lambda: at.calibrate(board, task),
-        "train": lambda: at.train(board, task, out=out),
-        "Run.open(...).result": lambda: at.Run.open(out).result,
-    }.items():
-        yield name, timed(call)[0]
+def serve(board):
+    job = {"spec": {"layers": board.spec.layers, "weight_bits": 6}, "task": {"data": "table.csv"}}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([*COMMAND, "serve"], text=True, **pipes) as server:
+        print(json.dumps(job), file=server.stdin, flush=True)
+        while "codes" in (asked := json.loads(server.stdout.readline())) and "inputs" in asked:
+            outputs = board.measure(np.array(asked["codes"]), np.array(asked["inputs"]))
+            print(json.dumps({"outputs": outputs.tolist()}), file=server.stdin, flush=True)
+    if asked["type"] != "result":
+        raise SystemExit(f"analogtrain serve failed: {asked}")
+
+
+def each_feature(rows, hidden, reads):
+    """Its name, its call, and its command line or a function that runs that."""
+    values, labels = clusters(rows)
+    np.savetxt("table.csv", np.column_stack([values, labels]), "%.5g", ",")
+    labels[::10] = 0  # so that the logged run lasts to its budget
+    np.savetxt("noisy.csv", np.column_stack([values, labels]), "%.5g", ",")
+    driver = json.dumps(f"{Path(__file__).resolve()}:Bench")
+    Path("b.toml").write_text(f"[board]\ndriver = {driver}\narguments.hidden = {hidden}\n")
+    board, table, more = at.load_board("b.toml"), "--board b.toml --data table.csv", 2 * reads
+    data, noisy = at.load_dataset("table.csv"), at.load_dataset("noisy.csv", goal=0.99)
+    logged = f"--data noisy.csv --goal 0.99 --method race --set patience={more} --max-reads {reads}"
+    yield "`train`", lambda: at.train(board, data, out="a"), f"train {table}"
+    yield (
+        "`train`, logging",
+        lambda: at.train(board, noisy, "race", max_reads=reads, patience=more, out="py"),
+        f"train --board b.toml {logged} --out cli",
+    )
+    more = reads + 5000
+    yield "`resume`", lambda: at.resume("py", max_reads=more), f"resume cli --max-reads {more}"
+    yield "`reuse`", lambda: at.train(board, data, reuse="py"), f"train {table} --reuse cli"
+    yield "`evaluate`", lambda: at.evaluate("py"), "evaluate cli"
+    yield "`predict`", lambda: at.predict("py", "table.csv"), "predict cli table.csv"
+    yield "`export`", lambda: at.export("py"), "export cli"
+    yield "`report`", lambda: at.report("py"), "report cli"
+    yield "`check`", lambda: at.check(board, data, watch=0), f"check {table} --watch 0"
+    yield "`calibrate`", lambda: at.calibrate(board, data), f"calibrate {table}"
+    yield "`Trainer`, `serve`", lambda: own_loop(board, data), lambda: serve(board)
+
+
+def features():
+    cells = {}
+    for number, size in enumerate([SIZES["usual"], *SIZES.values()]):  # the first only imports
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            for name, call, line in each_feature(*size):
+                seconds = cpu_seconds(call)
+                if number:
+                    run = line if callable(line) else lambda line=line: command(line)
+                    whole = cpu_seconds(run, resource.RUSAGE_CHILDREN)
+                    cells.setdefault(name, []).append(f"{seconds:.2f} / {whole:.1f}")
+    head = ["feature", "usual", *(f"10 times the {name}" for name in list(SIZES)[1:])]
+    print(markdown(head, [[name, *row] for name, row in cells.items()], labels=1))
 
 
 def scaling():
@@ -122,20 +154,22 @@ def scaling():
 
 
 def long():
-    print("| method | evaluations | seconds | MB | run folder |\n|---|---|---|---|---|")
+    print("| method | evaluations | MB | run folder |\n|---|---|---|---|")
     for method in ("ibro", "auto"):
         for writes in (100_000, 1_000_000):
             out = Path(f"{method}{writes}")
-            cost = run(f"train {ENDLESS} --method {method} --max-writes {writes} --out {out}")
+            arguments = f"train {ENDLESS} --method {method} --max-writes {writes} --out {out}"
+            status = command(arguments, [sys.executable, "-c", MEASURED])
+            peak = int(status.rpartition("VmHWM:")[2].split()[0]) / 1024
             size = sum(file.stat().st_size for file in out.iterdir()) / 1024
             made = at.Run.open(out).cost["writes"]
-            print(f"| `{method}` | {made:,} | {cost[0]:.0f} | {cost[1]:.0f} | {size:.0f} kB |")
+            print(f"| `{method}` | {made:,} | {peak:.0f} | {size:.0f} kB |")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, calls, scaling, long)}
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
+    parts = {part.__name__: part for part in (features, scaling, long)}
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        os.environ["ANALOGTRAIN_HOME"] = scratch
         for part in sys.argv[1:] or parts:
             parts[part]()
             print(flush=True)
