@@ -24,12 +24,10 @@ def home_for_shared_fixtures(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def bytecode_for_commands(tmp_path_factory):
-    """Where bytecode may not be kept beside the source, each command would compile it all again."""
+def bytecode_for_commands():
+    """Each command would else compile the whole package again. Git ignores the bytecode."""
     with pytest.MonkeyPatch.context() as patch:
-        if os.environ.get("PYTHONDONTWRITEBYTECODE"):
-            patch.delenv("PYTHONDONTWRITEBYTECODE")
-            patch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.mktemp("bytecode")))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         yield
 
 

@@ -164,9 +164,9 @@ class Training(Stateful):
                 assert closing is not None
                 self.verifier.make_last()
                 try:
-                    verification = self.verifier.verify(closing)
+                    verification = self.probe.verify(closing)
                 except NoReading:
-                    verification = self.verifier.verify(self.screening.readable)
+                    verification = self.probe.verify(self.screening.readable)
             result = self._result(verification, "goal" if verification.solved else reason)
         stalled = result.reason == "stalled" and not self._task.goal.best
         if stalled and (why := self.method.diagnose(self.probe.task)):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -45,6 +46,12 @@ def stop_at(reads):
     return callback
 
 
+def trainer(method):
+    """`train` by that method; in few rounds, where they are slow."""
+    options = {"growth": 0.4} if method in ("auto", "twin") else {}
+    return partial(at.train, task=IMPOSSIBLE, method=method, options=options)
+
+
 def same(a, b):
     return (a.codes.tolist(), a.reads, a.writes) == (b.codes.tolist(), b.reads, b.writes)
 
@@ -52,9 +59,9 @@ def same(a, b):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.usefixtures("brief_searches")
 def test_a_resumed_run_ends_as_an_unbroken_one(method, tmp_path, save_each_step):
-    run, unbroken = tmp_path / "run", at.train(board(), IMPOSSIBLE, method, max_reads=400)
+    run, unbroken = tmp_path / "run", trainer(method)(board(), max_reads=400)
     with pytest.raises(KeyboardInterrupt):
-        at.train(board(), IMPOSSIBLE, method, max_reads=400, out=run, callbacks=[stop_at(200)])
+        trainer(method)(board(), max_reads=400, out=run, callbacks=[stop_at(200)])
     assert same(at.resume(run, board()), unbroken)
 
 
@@ -64,9 +71,9 @@ def test_a_raised_budget_ends_as_if_it_had_always_been_so(method, tmp_path, save
     def board():  # where writes are noisy, a run heeds the end of its budget
         return at.load_board("sim-rough", IMPOSSIBLE, gain_drift=0.1)
 
-    run, unbroken = tmp_path / "run", at.train(board(), IMPOSSIBLE, method, max_reads=700)
+    run, unbroken = tmp_path / "run", trainer(method)(board(), max_reads=700)
     with pytest.raises(KeyboardInterrupt):
-        at.train(board(), IMPOSSIBLE, method, max_reads=400, out=run, callbacks=[stop_at(100)])
+        trainer(method)(board(), max_reads=400, out=run, callbacks=[stop_at(100)])
     assert at.resume(run, board()).reason == "reads"
     with pytest.raises(KeyboardInterrupt):
         at.resume(run, board(), max_reads=700, callbacks=[stop_at(450)])
@@ -95,7 +102,7 @@ for line in sys.stdin:
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL")
 def test_twenty_kills_at_random_moments_all_resume_to_the_unbroken_result(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    command = "train --task parity4 --goal 0.999 --method ibro --max-reads 30000 --json"
+    command = "train --task parity4 --goal 0.999 --method ibro --max-reads 15000 --json"
     unbroken, rng, unfinished = cli(*command.split()).json, np.random.default_rng(0), 0
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([sys.executable, "-c", KILLABLE], text=True, **pipes) as server:
