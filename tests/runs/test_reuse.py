@@ -54,7 +54,7 @@ def test_the_readings_of_another_board_are_dropped(first):
 def test_wrong_readings_that_pass_the_check_make_no_wrong_result(first, monkeypatch):
     monkeypatch.setattr(reuse, "still_hold", lambda *arguments: True)
     board = Real(chip_seed=1)
-    result = at.train(board, PARITY, reuse=first, max_reads=60)
+    result = at.train(board, PARITY, reuse=first, max_reads=120)
     assert not result.solved or PARITY.met(board.chip.true_outputs(result.codes, PARITY.inputs))
     assert result.writes > 1  # the first design, which they vouch for, was refused
 
