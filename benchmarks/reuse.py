@@ -17,7 +17,7 @@ import numpy as np
 import analogtrain as at
 from analogtrain.emulators.serial_board import VirtualBoard
 from analogtrain.reporting.text_tables import markdown
-from analogtrain.runs.recorder import Recorder
+from analogtrain.runs.saving.recorder import Recorder
 from analogtrain.training.verification.verifier import Verifier
 
 # The board's layers, what it learnt before, and the second task.

@@ -16,7 +16,7 @@ from typing import Any
 import typer
 
 from analogtrain import __version__
-from analogtrain.cli.flags import with_flags
+from analogtrain.cli.common.flags import with_flags
 from analogtrain.errors import AnalogTrainError, BoardError
 
 # Each command is the function of its name in that module.

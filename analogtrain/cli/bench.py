@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from analogtrain.cli import options as shared
-from analogtrain.cli import study_options as study
+from analogtrain.cli.common import options as shared
+from analogtrain.cli.common import study_options as study
 from analogtrain.errors import InputError
 
 Names = list[str] | None

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from analogtrain.cli.options import USUAL_CONFIG, AsJson, show
+from analogtrain.cli.common.options import USUAL_CONFIG, AsJson, show
 from analogtrain.errors import InputError
 
 

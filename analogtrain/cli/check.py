@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from analogtrain.cli import options as shared
-from analogtrain.cli import task_options as tasks
-from analogtrain.cli.flags import with_flags
+from analogtrain.cli.common import options as shared
+from analogtrain.cli.common import task_options as tasks
+from analogtrain.cli.common.flags import with_flags
 
 if TYPE_CHECKING:
     from analogtrain.config.load import Config

@@ -4,9 +4,15 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from analogtrain.cli import options as shared
-from analogtrain.cli.flags import with_flags
-from analogtrain.cli.trained import AsIs, Rewrite, board_with_weights, note_other_board, open_run
+from analogtrain.cli.common import options as shared
+from analogtrain.cli.common.flags import with_flags
+from analogtrain.cli.common.trained import (
+    AsIs,
+    Rewrite,
+    board_with_weights,
+    note_other_board,
+    open_run,
+)
 from analogtrain.text import quoted
 
 

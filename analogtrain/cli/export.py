@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Option
 
-from analogtrain.cli import options as shared
-from analogtrain.cli.flags import with_flags
-from analogtrain.cli.trained import Force, open_run
+from analogtrain.cli.common import options as shared
+from analogtrain.cli.common.flags import with_flags
+from analogtrain.cli.common.trained import Force, open_run
 
 
 def export(

@@ -10,8 +10,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from analogtrain.cli import options as shared
-from analogtrain.cli.trained import (
+from analogtrain.cli.common import options as shared
+from analogtrain.cli.common.trained import (
     AsIs,
     Force,
     Rewrite,

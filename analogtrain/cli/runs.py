@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from analogtrain.cli import options as shared
+from analogtrain.cli.common import options as shared
 
 HEADER = ("run", "started", "board", "task", "method", "state", "result", "reads")
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from analogtrain.cli import options as shared
+from analogtrain.cli.common import options as shared
 
 EXAMPLE = "train_board.m"
 

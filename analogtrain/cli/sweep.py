@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from analogtrain.cli import options as shared
-from analogtrain.cli import study_options as study
-from analogtrain.cli import task_options as tasks
+from analogtrain.cli.common import options as shared
+from analogtrain.cli.common import study_options as study
+from analogtrain.cli.common import task_options as tasks
 from analogtrain.errors import InputError
 
 Names = list[str] | None

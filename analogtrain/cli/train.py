@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from analogtrain.cli import options as shared
-from analogtrain.cli import task_options as tasks
-from analogtrain.cli.flags import with_flags
+from analogtrain.cli.common import options as shared
+from analogtrain.cli.common import task_options as tasks
+from analogtrain.cli.common.flags import with_flags
 
 if TYPE_CHECKING:
     from analogtrain.training.result import Result
@@ -70,8 +70,8 @@ def train(
     from analogtrain.config.load import load_config
     from analogtrain.runs import train as library
     from analogtrain.runs.board_config import own_config
-    from analogtrain.runs.create import fresh_path
     from analogtrain.runs.folder import Run
+    from analogtrain.runs.saving.create import fresh_path
     from analogtrain.runs.start.files import weights_file
 
     settings = shared.settings(

@@ -17,8 +17,8 @@ from analogtrain.inference.rewrite_chance import describe_rewrite
 from analogtrain.inference.setup import Setup
 from analogtrain.reporting.snapshot import Snapshot
 from analogtrain.runs import output
-from analogtrain.runs.create import file_word
 from analogtrain.runs.folder import Run
+from analogtrain.runs.saving.create import file_word
 from analogtrain.runs.storage.layout import MANIFEST
 from analogtrain.tasks.dataset import Dataset
 from analogtrain.training.result import Result

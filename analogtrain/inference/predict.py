@@ -15,7 +15,7 @@ from analogtrain.inference.setup import Setup
 from analogtrain.runs.output import csv_bytes
 from analogtrain.tables.cells import quoted, tidy
 from analogtrain.tables.features import read_new_features, source_columns
-from analogtrain.tables.files import open_table
+from analogtrain.tables.formats.files import open_table
 from analogtrain.tables.table import Table
 from analogtrain.tasks.dataset import Dataset, Scaling
 from analogtrain.tasks.unipolar import driven

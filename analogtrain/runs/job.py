@@ -15,11 +15,11 @@ from analogtrain.methods.base import EarlierReadings, Method
 from analogtrain.models import Model, stated_model
 from analogtrain.models.trial import unit_doubt
 from analogtrain.runs.board_config import describe_config, remember
-from analogtrain.runs.checkpointer import Checkpointer
-from analogtrain.runs.create import creating, locked, require_unused, save_manifest
 from analogtrain.runs.folder import Run
 from analogtrain.runs.ranges import count_ranging, restore_ranges
 from analogtrain.runs.reuse import Source, earlier_readings, load_reused, save_reused, why_unused
+from analogtrain.runs.saving.checkpointer import Checkpointer
+from analogtrain.runs.saving.create import creating, locked, require_unused, save_manifest
 from analogtrain.runs.start import Start, start_codes
 from analogtrain.runs.storage.files import save_json
 from analogtrain.runs.storage.layout import FORMAT, MANIFEST, SUMMARY

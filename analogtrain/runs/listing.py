@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from analogtrain.errors import InputError
-from analogtrain.runs.create import locked
 from analogtrain.runs.folder import Run
+from analogtrain.runs.saving.create import locked
 from analogtrain.runs.storage.files import load_json
 from analogtrain.runs.storage.layout import MANIFEST, SUMMARY
 

@@ -16,11 +16,11 @@ from analogtrain.errors import InputError, as_flag, as_path, literal, require_ty
 from analogtrain.methods.base import Method
 from analogtrain.reporting.progress import showing_progress
 from analogtrain.runs.board_config import require_same_ranges
-from analogtrain.runs.create import locked
 from analogtrain.runs.folder import UNNAMED, Run, resume_own_loop
 from analogtrain.runs.job import Job
 from analogtrain.runs.ranges import restore_ranges
 from analogtrain.runs.reuse import open_source
+from analogtrain.runs.saving.create import locked
 from analogtrain.runs.start import read_start
 from analogtrain.tasks.dataset import Dataset, Scaling, task_of
 from analogtrain.tasks.goals import RowGoal

@@ -10,7 +10,7 @@ import pandas as pd
 from analogtrain.arrays import Floats, Ints
 from analogtrain.tables.columns import choose_columns
 from analogtrain.tables.features import read_features
-from analogtrain.tables.files import open_table
+from analogtrain.tables.formats.files import open_table
 from analogtrain.tables.samples import Samples, TableKind
 from analogtrain.tables.targets import read_targets
 from analogtrain.tables.truth import counted_bits, read_bits

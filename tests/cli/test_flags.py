@@ -5,7 +5,7 @@ import pytest
 import typer
 
 from analogtrain.cli import build_app
-from analogtrain.cli.flags import FLAGS, with_flags
+from analogtrain.cli.common.flags import FLAGS, with_flags
 from analogtrain.errors import literal
 
 

@@ -5,7 +5,7 @@ import pytest
 from plain_boards import IMPOSSIBLE, PlainBoard, cli
 
 import analogtrain as at
-from analogtrain.runs import checkpointer
+from analogtrain.runs.saving import checkpointer
 
 
 def interrupt(progress):

@@ -9,7 +9,7 @@ from plain_boards import IMPOSSIBLE, XOR, PlainBoard, cli
 
 import analogtrain as at
 from analogtrain.methods.ibro import IBRO
-from analogtrain.runs import create
+from analogtrain.runs.saving import create
 
 WEARING = {"layers": (4, 4, 1), "safe_codes": 128, "writes_wear": True}
 

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import analogtrain as at
-from analogtrain.runs import checkpointer
+from analogtrain.runs.saving import checkpointer
 from analogtrain.runs.storage import files
 
 

@@ -7,7 +7,7 @@ import pytest
 from plain_boards import IMPOSSIBLE, XOR, PlainBoard
 
 import analogtrain as at
-from analogtrain.runs import recorder
+from analogtrain.runs.saving import recorder
 from analogtrain.training.journal import run_log
 from analogtrain.training.journal.run_log import LoggedReadings, RunLog
 

@@ -14,7 +14,7 @@ from plain_boards import IMPOSSIBLE, XOR, PlainBoard, cli
 
 import analogtrain as at
 from analogtrain.methods import METHODS
-from analogtrain.runs import checkpointer, create
+from analogtrain.runs.saving import checkpointer, create
 
 
 @pytest.fixture
@@ -84,7 +84,8 @@ def test_a_raised_budget_ends_as_if_it_had_always_been_so(method, tmp_path, save
 KILLABLE = """
 import os, sys
 from analogtrain.cli import main
-from analogtrain.runs import job, checkpointer, train
+from analogtrain.runs import job, train
+from analogtrain.runs.saving import checkpointer
 checkpointer.SAVE_EVERY = checkpointer.SAVE_AT_LEAST_EVERY = 0.005
 for line in sys.stdin:
     if not (child := os.fork()):

@@ -8,8 +8,9 @@ import pytest
 
 import analogtrain as at
 from analogtrain.runs.storage.saved_task import load_task, save_task
-from analogtrain.tables import delimited, files, limits
-from analogtrain.tables.files import open_table
+from analogtrain.tables import limits
+from analogtrain.tables.formats import delimited, files
+from analogtrain.tables.formats.files import open_table
 
 RNG = np.random.default_rng(0)
 IMAGES, LABELS = RNG.integers(0, 256, (70, 3, 4), np.uint8), np.arange(70, dtype=np.uint8) % 3

@@ -81,8 +81,8 @@ def test_one_output_tells_three_classes_and_the_run_folder_carries_it(tmp_path):
 
 
 def test_an_interrupted_run_resumes_to_the_same_result(tmp_path, monkeypatch):
-    monkeypatch.setattr("analogtrain.runs.checkpointer.SAVE_EVERY", 0)
-    monkeypatch.setattr("analogtrain.runs.checkpointer.SAVE_AT_LEAST_EVERY", 0)
+    monkeypatch.setattr("analogtrain.runs.saving.checkpointer.SAVE_EVERY", 0)
+    monkeypatch.setattr("analogtrain.runs.saving.checkpointer.SAVE_AT_LEAST_EVERY", 0)
     task = at.builtin_task("iris", goal=1)
 
     def train(**more):

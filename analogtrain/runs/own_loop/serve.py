@@ -11,9 +11,9 @@ from typing import IO, Any
 from analogtrain.board import BoardSpec
 from analogtrain.config.task import TaskSettings
 from analogtrain.errors import AnalogTrainError, InputError, LinkError, unknown
-from analogtrain.runs.create import fresh_path
 from analogtrain.runs.own_loop.ask_tell import Trainer
 from analogtrain.runs.own_loop.handover import Request
+from analogtrain.runs.saving.create import fresh_path
 from analogtrain.runs.train import resume, train
 from analogtrain.tasks.dataset import Dataset
 from analogtrain.tasks.task import Task

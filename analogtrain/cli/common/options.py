@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from analogtrain.cli.flags import with_flags
+from analogtrain.cli.common.flags import with_flags
 from analogtrain.errors import InputError
 from analogtrain.text import parse_count
 

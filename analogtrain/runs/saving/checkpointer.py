@@ -9,7 +9,7 @@ from typing import Any
 from analogtrain.board import Backend
 from analogtrain.errors import InputError, literal
 from analogtrain.runs.folder import UNNAMED, Run, resume_own_loop
-from analogtrain.runs.recorder import Recorder
+from analogtrain.runs.saving.recorder import Recorder
 from analogtrain.runs.storage import layout
 from analogtrain.runs.storage.files import FileInUse, save_json, save_tree
 from analogtrain.runs.storage.user_state import note_programmed

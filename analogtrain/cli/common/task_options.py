@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from analogtrain.cli.options import note
+from analogtrain.cli.common.options import note
 
 if TYPE_CHECKING:
     from analogtrain.config.task import TaskSettings

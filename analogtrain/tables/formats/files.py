@@ -14,13 +14,13 @@ import pandas as pd
 from pandas.errors import DtypeWarning
 
 from analogtrain.errors import InputError
-from analogtrain.tables.delimited import read_delimited
-from analogtrain.tables.frame import read_frame
-from analogtrain.tables.idx import image_files, is_idx, labels_file, read_idx
+from analogtrain.tables.formats.delimited import read_delimited
+from analogtrain.tables.formats.frame import read_frame
+from analogtrain.tables.formats.idx import image_files, is_idx, labels_file, read_idx
+from analogtrain.tables.formats.npz import read_npz, table_of_arrays
+from analogtrain.tables.formats.workbook import check_extents, read_workbook
 from analogtrain.tables.limits import MAX_BYTES, check_bytes
-from analogtrain.tables.npz import read_npz, table_of_arrays
 from analogtrain.tables.table import Table
-from analogtrain.tables.workbook import check_extents, read_workbook
 
 _ZIP, _OLD_EXCEL, _NPY = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x93NUMPY"
 _GZIP = b"\x1f\x8b"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from analogtrain.cli import options as shared
+from analogtrain.cli.common import options as shared
 
 if TYPE_CHECKING:
     from analogtrain.inference.setup import Setup
