@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from analogtrain.fitting import Readings, one_thread
 from analogtrain.fitting.function import FunctionFit, PhaseSearch
 from analogtrain.fitting.function.phases import standardised
 from analogtrain.fitting.function.sample import Sample
-from analogtrain.methods.base import OutputProbe
 from analogtrain.methods.function import tuning
 from analogtrain.models import Model
 from analogtrain.state import Stateful
+
+if TYPE_CHECKING:
+    from analogtrain.methods.base import OutputProbe
 
 
 class Survey(Stateful):
@@ -36,7 +39,7 @@ class Survey(Stateful):
         """A later forecast was far out, so the phases may be only partly right."""
         self.found = not self._phases
 
-    def step(self, probe: OutputProbe, readings: Readings, rng: np.random.Generator) -> None:
+    def step(self, probe: "OutputProbe", readings: Readings, rng: np.random.Generator) -> None:
         self.rounds += 1
         if (first := tuning.FIRST_VALUES * self._phases) > readings.outputs.size:
             while readings.outputs.size < min(first, readings.capacity):
@@ -55,7 +58,7 @@ class Survey(Stateful):
             if rows * width >= (tuning.TEST_VALUES if self.found else wanted):
                 return
 
-    def read(self, probe: OutputProbe, readings: Readings, rng: np.random.Generator) -> int:
+    def read(self, probe: "OutputProbe", readings: Readings, rng: np.random.Generator) -> int:
         """Read under one random write. Returns the number of rows."""
         spec, task = self._model.spec, probe.task
         self.tried = self._model.random_weights(rng, 1)[0]
@@ -93,7 +96,7 @@ class Phasing(Stateful):
         self.readings = Readings(model.spec, outputs, tuning.MOST_READINGS)
         self.fit = FunctionFit(model, outputs) if model.phases.size else None
 
-    def step(self, probe: OutputProbe, rng: np.random.Generator) -> None:
+    def step(self, probe: "OutputProbe", rng: np.random.Generator) -> None:
         with one_thread():
             self.survey.step(probe, self.readings, rng)
             if self.survey.over and self.fit:

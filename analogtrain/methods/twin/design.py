@@ -27,6 +27,7 @@ class Forecast:
     risk: float  # the mean of the goal's smooth costs
     chance: float  # of meeting the goal
     plausible: bool  # the fitted model itself meets the goal
+    hopeful: bool = True  # so do enough members, if repeated readings take the noise away
 
     def borne_out(self, task: Task, measured: Floats, asked: Ints, rows: Ints) -> bool:
         """Whether readings of the task's `rows`, which are its own `asked`, cost as it foresaw."""
@@ -100,7 +101,11 @@ class Designer:
         members, noise = mapped[1:], float(np.linalg.norm(matrix * noise, axis=-1).max())
         chance = float(task.goal.met_on_sample(members, targets, task.rows, noise).mean())
         plausible = bool(task.goal.met_on_sample(mapped[0], targets, task.rows, 0.0))
-        return Forecast(x, outputs[0], members, noise, self._risk(members), chance, plausible)
+        hopeful = chance > tuning.FAIR_CHANCE or bool(
+            task.goal.met_on_sample(members, targets, task.rows, 0.0).mean() > tuning.FAIR_CHANCE
+        )
+        mean_risk = self._risk(members)
+        return Forecast(x, outputs[0], members, noise, mean_risk, chance, plausible, hopeful)
 
     def _for_task(self, outputs: Floats, rows: Ints) -> tuple[Floats, Floats]:
         """An ensemble's (..., members, rows, outputs) as the task's, and the matrix that maps them.

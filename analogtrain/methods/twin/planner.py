@@ -63,7 +63,10 @@ class Planner(Stateful):
         else:
             trial = self._design(designer, x)
         exact = self._learner.forecast_error < tuning.GOOD_ERROR and self._writes.kind != "noisy"
-        if trial.plausible or not exact or reads < reach.next_review:
+        # A regression that was refused only just meets its goal, and needs its last digits.
+        refused = task.goal.smooth and self._schedule.confirmed_at > self._schedule.surveyed
+        due = reads >= reach.next_review and not trial.plausible
+        if not (exact and (due or (refused and reach.x is None))):
             return trial
         reach.next_review = 2 * reads
         return reach.review(task, fit, designer, trial, self._rng)

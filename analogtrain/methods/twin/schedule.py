@@ -84,7 +84,8 @@ class Schedule(Stateful):
             return True
         # The forecast may never grow sure of weights that only just meet the goal.
         waits = tuning.FAIR_WAITS if trial.chance > tuning.FAIR_CHANCE else tuning.POOR_WAITS
-        return trial.plausible and self.reads - self.confirmed_at >= waits * self._wait
+        overdue = self.reads - self.confirmed_at >= waits * self._wait
+        return overdue and trial.plausible and (trial.hopeful or noisy_writes)
 
     def keeps(self, held: Forecast) -> bool:
         """Whether the design on the board is so likely that another would not repay its write."""

@@ -8,8 +8,10 @@ from plain_boards import IMPOSSIBLE, XOR, PlainBoard
 
 import analogtrain as at
 from analogtrain import network
+from analogtrain.methods.base import Problem
 from analogtrain.methods.twin import Twin
 from analogtrain.methods.twin.acquisition import acquire
+from analogtrain.methods.twin.design import Forecast
 
 IRIS = at.builtin_task("iris", test_fraction=0)
 PARITY3 = at.builtin_task("parity3")
@@ -170,3 +172,12 @@ def test_a_board_that_is_as_its_schematic_is_written_once(name, write_cost):
     spec = at.BoardSpec(layers=(task.inputs.shape[1], 4, task.targets.shape[1]))
     board = at.SimulatedBoard(replace(spec, write_cost=write_cost), read_noise=0.01)
     assert solve(board, task, 1000).writes == 1
+
+
+def test_no_wait_earns_a_confirmation_that_the_posterior_expects_to_fail():
+    problem = Problem.of(at.BoardSpec(layers=(4, 4, 3)), IRIS)
+    schedule = Twin(problem, np.random.default_rng(0), Twin.Options()).schedule
+    schedule.reads, unused = 100_000, np.zeros(0)
+    marginal = Forecast(unused, unused, unused, 0.02, 0.03, chance=0.1, plausible=True)
+    assert schedule.worth_confirming(marginal, False, False)
+    assert not schedule.worth_confirming(replace(marginal, hopeful=False), False, False)
