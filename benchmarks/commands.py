@@ -22,10 +22,10 @@ import analogtrain as at
 from analogtrain.reporting.text_tables import markdown
 
 SIZES = {  # rows, hidden neurons, and the readings of the run that the other features use
-    "usual": (1000, 4, 20_000),
-    "rows": (10_000, 4, 20_000),
-    "weights": (1000, 42, 20_000),
-    "readings": (1000, 4, 200_000),
+    "usual": (1000, 4, 10_000),
+    "rows": (10_000, 4, 10_000),
+    "weights": (1000, 42, 10_000),
+    "readings": (1000, 4, 100_000),
 }
 COMMAND = [sys.executable, "-m", "analogtrain"]
 ENDLESS = "--task parity4 --set hidden=1 --set patience=1e9 --max-reads 1e9"
