@@ -229,6 +229,11 @@ class BoardSpec:
         """The nominal weights of the codes that `to_codes` gives."""
         return self.to_weights(self.to_codes(weights, truncate))
 
+    def weight_bounds(self) -> tuple[Floats, Floats]:
+        """The least and the most of each weight, which are equal for a frozen one."""
+        ends = np.full(self.weights, np.inf)
+        return self.rounded(-ends), self.rounded(ends)
+
     def checked_codes(self, codes: Any) -> Ints:
         """Codes from outside as an array, or an error that says why the board cannot take them."""
         array = np.asarray(codes)

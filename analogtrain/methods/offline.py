@@ -76,9 +76,7 @@ def train_offline(
     loss = "hinge" if task.readout_from else loss  # the one that a read-out is fitted to
     batch = task.rows if task.goal.whole else min(task.rows, OFFLINE_BATCH)
     starts = min(max(STEP_WORK // (batch * spec.weights), 1), MOST_STARTS)
-    low, high = np.full(spec.weights, spec.lows), np.full(spec.weights, spec.highs)
-    frozen = list(spec.frozen)
-    low[frozen] = high[frozen] = spec.rounded(low)[frozen]
+    low, high = spec.weight_bounds()
     x = rng.normal(0, std, (starts, spec.weights)).clip(low, high)
     adam = Adam(x.shape)
     for step in range(steps):

@@ -14,7 +14,6 @@ StatedGoal = float | Literal["best"]
 
 RISK_SHARPNESS = 20.0  # of the smooth step from a right row to a wrong one, for a slack of 1
 RISK_SLOPE = 0.05  # of the softplus that still tells a narrow miss from a wide one
-SPARE_COST, SPARE_SLACK = 0.81, 0.02  # what leaves room for noise: a share of the limit; a slack
 AMPLE_RISK = 0.3  # of the share of rows that may be wrong
 GAP = 6  # times the read noise, between the classes of a truth table under a read-out
 BOUNDARY_WIDTH, FAR_FROM_BOUNDARY = 2.0, 0.01  # in standard deviations; the weight of other rows
@@ -74,10 +73,6 @@ class Goal(float):
         """Whether a task of `rows` rows would be met, judged on these, read with that noise."""
         met: Bools = self.costs(outputs, targets).mean(axis=-1) + noise**2 <= self.limit(rows)
         return met
-
-    def met_with_room(self, outputs: Floats, targets: Floats, rows: int) -> bool:
-        """The same for noise of unknown size."""
-        return bool(self.costs(outputs, targets).mean() <= SPARE_COST * self.limit(rows))
 
     def is_ample(self, risk: float) -> bool:
         """Whether a design that meets the goal at this mean risk needs no more work."""
@@ -143,10 +138,6 @@ class RowGoal(Goal):
         allowed -= np.sqrt(allowed * (1 - len(targets) / rows))  # the standard error of a sample
         met: Bools = np.sum(self.slack(outputs, targets) <= noise, axis=-1) <= max(allowed, 0)
         return met
-
-    def met_with_room(self, outputs: Floats, targets: Floats, rows: int) -> bool:
-        wrong = np.count_nonzero(self.slack(outputs, targets) <= SPARE_SLACK)
-        return bool(wrong <= self.misses_allowed(rows) * len(targets) / rows)
 
     def disagreement(self, members: Floats, targets: Floats, noise: float) -> Floats:
         """Those of the slack, weighted towards rows that may be wrong."""

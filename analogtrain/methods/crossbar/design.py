@@ -99,8 +99,7 @@ class Design(Stateful):
 
     def _bounds(self) -> tuple[Floats, Floats]:
         spec, chip = self._spec, self._chip
-        ends = (np.full(spec.weights, end) for end in (spec.lows, spec.highs))
-        low, high = (chip.true(spec.rounded(end)) for end in ends)
+        low, high = (chip.true(end) for end in spec.weight_bounds())
         if self.held is not None:
             low, high = np.sort(self.lasting[0] * [low, high] + self.lasting[1], axis=0)
         spares_cells = (chip.write_noise or spec.writes_wear) and not spec.rewrites_all

@@ -104,8 +104,7 @@ class Pulsed(Method):
         """The move that lowers the loss most, on average over what may come of it."""
         spec, cells, rng, mend = self._problem.spec, self.cells, self.rng, bool(self.cells.inputs)
         held, unknown, steps = cells.held, cells.unknown**2, tuning.STEPS[mend]
-        ends = (np.full(spec.weights, end) for end in (spec.lows, spec.highs))
-        low, high = (cells.move_for(spec.rounded(end)) for end in ends)
+        low, high = (cells.move_for(end) for end in spec.weight_bounds())
         rows = np.arange(task.rows)
         sampled = task.rows > tuning.BATCH and not task.goal.whole
         work = min(tuning.BATCH, task.rows) * spec.weights

@@ -31,7 +31,7 @@ def descend(
     spec, groups = model.spec, model.weight_groups()
     shares = np.minimum(1, tuning.FULL_RATE_GROUP / np.bincount(groups)[groups])
     rates = pace.rate * model.useful_weight() * shares**0.5
-    low, high = weight_bounds(model)
+    low, high = spec.weight_bounds()
     adam, x = Adam(x.shape, pace.momentum, warm_up=True, **tuning.ADAM), x.clip(low, high)
     for step in range(pace.steps):
         done = step / pace.steps
@@ -42,12 +42,6 @@ def descend(
         x = x - rates * min(1, 2 * (1 - done)) * uphill
         x = limited(np.minimum(np.maximum(x, low), high), size_limit)
     return x
-
-
-def weight_bounds(model: Model) -> tuple[Floats, Floats]:
-    """Of each weight. Those of a frozen one are equal."""
-    low, high = (model.spec.rounded(np.full(model.spec.weights, end)) for end in (-np.inf, np.inf))
-    return low, high
 
 
 def limited(x: Floats, size_limit: float) -> Floats:

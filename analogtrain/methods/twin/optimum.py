@@ -4,7 +4,7 @@ import numpy as np
 
 from analogtrain.arrays import Floats, Ints
 from analogtrain.methods.twin import tuning
-from analogtrain.methods.twin.descent import Pace, descend, weight_bounds
+from analogtrain.methods.twin.descent import Pace, descend
 from analogtrain.methods.twin.ensemble import risk
 from analogtrain.models.base import Instance, Model
 from analogtrain.tasks.task import Task
@@ -18,7 +18,7 @@ class Optimum:
     ) -> None:
         self._model, self._board, self._spec = model, board, model.spec
         self._task, self._rows, self._rng = task, rows, rng
-        self._low, self._high = weight_bounds(model)
+        self._low, self._high = model.spec.weight_bounds()
         work = min(len(rows), tuning.BATCH_ROWS) * self._spec.weights
         self.starts = int(
             np.clip(tuning.REACH_WORK[task.goal.every_row] // work, 1, tuning.REACH_STARTS)
