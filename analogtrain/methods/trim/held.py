@@ -80,8 +80,11 @@ class Held(Stateful):
             self.errors = before + gain @ innovation
         covariance = prior - gain @ spread
         self.covariance = (covariance + covariance.T) / 2
-        self.squares += float(np.sum(self.errors[drawn] ** 2))
-        self.draws += float(np.sum(1 - self.covariance.diagonal()[drawn] / variance).clip(0))
+        if drawn.sum() == 1:  # after larger changes, the model's errors would count as noise
+            shown = 1 - self.covariance.diagonal()[drawn].item() / variance
+            square = min(self.errors[drawn].item() ** 2, tuning.LARGEST_DRAW**2 * variance)
+            if shown > tuning.SHOWN:
+                self.squares, self.draws = self.squares + square, self.draws + shown
         left = innovation - slopes @ (self.errors - before)
         free = max(readings.size - float(np.vdot(gain, slopes.T)), 1.0)
         rate = free / (free + tuning.NOISE_MEMORY)

@@ -29,7 +29,7 @@ class Trim(Stateful):
         self.tries: Ints = np.empty(0, np.int64)  # of each, in this sweep
         self.plan: Floats = np.empty(0)  # effective weights
         self.unread = False  # what the board holds is to be read before anything is written
-        self.confirmed = False  # in vain, since the last write
+        self.refusals = 0  # by confirmations, since the last write
         self.error = math.inf  # mean square, without the read noise
         self.sweeps, self.plateau = 0, Plateau(tuning.SWEEP_GAIN)
         self.spent, self.dearest = [0, 0], [0, 0]  # reads and writes: of this sweep, and of any
@@ -55,7 +55,7 @@ class Trim(Stateful):
         if self.unread:
             count = max(tuning.MOST_READS, tuning.FIRST_SOLVES * len(x) // task.targets.shape[1])
         elif self._worth_confirming(task):
-            self.confirmed = True
+            self.refusals += 1
             rows, readings = probe.confirm_outputs(x)
             kept = rng.permutation(len(rows))[: tuning.MOST_READS]
             cells.update(board, task.inputs[rows[kept]], readings[kept], cells.write(x))
@@ -63,15 +63,13 @@ class Trim(Stateful):
             return
         else:
             if not self.free.any():
-                ends = cells.reach(board)
-                self.free, self.plan = ends[0] < ends[1], cells.weights(board)
-                self.tries, self.spent = np.zeros(len(x), np.int64), [0, 0]
+                self._begin_sweep(task, board, rng)
             (x, tolerance), sweeping = self._next_write(task, board), True
             self.tries += x != cells.x
             needed = tuning.PRECISION * cells.read_variance / tolerance
             count = int(np.clip(needed, tuning.FEWEST_READS, tuning.MOST_READS))
         drawn = cells.write(x)
-        self.confirmed &= not drawn.any()
+        self.refusals *= not drawn.any()
         self.spent = [self.spent[0] + count, self.spent[1] + int(drawn.any())]
         uncertainty = self._look(task, board)[1] * rng.random(len(self.pool))
         rows = np.resize(self.pool[np.argsort(-uncertainty)], count)
@@ -90,14 +88,37 @@ class Trim(Stateful):
 
     def _worth_confirming(self, task: Task) -> bool:
         """With room to spare, or else before another sweep would lose the state."""
-        room = self.error + self.cells.read_variance < tuning.ROOM * task.limit
-        return not self.confirmed and (room or (self.error < task.limit and not self.free.any()))
+        roomy = self.error + self._noise(task) < tuning.ROOM * task.limit
+        # The attempts may average ever more passes, and their readings correct the estimate.
+        tries = tuning.MOST_REFUSALS if self.error < tuning.ROOM * task.limit else 1
+        due = roomy or (self.error < task.limit and not self.free.any())
+        return due and self.refusals < tries
+
+    def _noise(self, task: Task) -> float:
+        """What read noise adds to the score: a confirmation averages most of it away."""
+        return self.cells.read_variance * (1 if task.goal.best else tuning.CONFIRMED_NOISE)
+
+    def _begin_sweep(self, task: Task, board: Instance, rng: np.random.Generator) -> None:
+        """Plan from the present weights, and from others if those lead to a local minimum."""
+        ends, now = self.cells.reach(board), self.cells.weights(board)
+        self.free, self.tries, self.spent = ends[0] < ends[1], np.zeros(len(now), np.int64), [0, 0]
+        self.plan, _, least = self._replan(task, board, now, tuning.FIRST_STEPS)
+        for _ in range(tuning.OTHER_STARTS if least > tuning.ROOM * task.limit else 0):
+            start = now.std() * rng.standard_normal(len(now))
+            plan, _, error = self._replan(task, board, start, tuning.FIRST_STEPS)
+            if error < tuning.LEAP * least:
+                self.plan, least = plan, error
+
+    def _replan(
+        self, task: Task, board: Instance, plan: Floats, steps: int
+    ) -> tuple[Floats, Floats, float]:
+        return replan(task, self.pool, board, self.cells, plan, self.free, steps, self._noise(task))
 
     def _end_sweep(self, task: Task) -> None:
         """Settle once sweeps gain little, and on one of the best states, which may not return."""
         self.sweeps += 1
         self.dearest = [max(pair) for pair in zip(self.dearest, self.spent, strict=True)]
-        now = self.error + self.cells.read_variance
+        now = self.error + self._noise(task)
         self.plateau.improved(now, self.sweeps)
         near = now < tuning.NEAR_GOAL * task.limit
         waited = self.plateau.length(self.sweeps) - tuning.FLAT_SWEEPS[near]
@@ -110,9 +131,7 @@ class Trim(Stateful):
         """
         cells, places = self.cells, np.flatnonzero(self.free)
         now, x = cells.weights(board), cells.x.copy()
-        steps = tuning.PLAN_STEPS[self.spent[0] > 0]
-        planned = replan(task, self.pool, board, cells, self.plan, self.free, steps)
-        self.plan, curvature, error = planned
+        self.plan, curvature, error = self._replan(task, board, self.plan, tuning.LATER_STEPS)
         spare = tuning.SPARE * (tuning.ROOM * task.limit - error) / max(len(places), 1)
         tolerance = max(tuning.TOLERANCE * error, spare)
         lucky = tuning.LUCKY * cells.write_std * tuning.LESS_LUCKY**self.tries
@@ -131,14 +150,3 @@ class Trim(Stateful):
                     break
             inverse -= np.outer(shares, inverse[index])
         return x, tolerance
-
-    def diagnose(self, task: Task) -> str | None:
-        """Where the read noise leaves the goal no room, whatever else may limit the board."""
-        if not (self.settled and self.cells.read_variance > tuning.ROOM * task.limit):
-            return None
-        noise, rmse = math.sqrt(self.cells.read_variance), math.sqrt(self.error)
-        return (
-            f"{task.describe_goal()} looks out of reach, and the cause is the board's noise: its "
-            f"readings scatter by {noise:.2g}, and without that these weights reach RMSE "
-            f"{rmse:.2g}. More `samples` would average it away"
-        )

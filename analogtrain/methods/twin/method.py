@@ -210,7 +210,7 @@ class Twin(Method):
 
     def diagnose(self, task: Task) -> str | None:
         with one_thread():
-            return self.writes.trim.diagnose(task) or self.planner.diagnose(task, self.x)
+            return self.planner.diagnose(task, self.x)
 
     def retreat(self) -> None:
         self.planner.size_limit = RETREAT * float(np.abs(self.tried).sum())
