@@ -18,6 +18,7 @@ FIRST_CHIP = 1050  # neither analogtrain's methods nor the peers were tuned on c
 
 RANDOM_SEARCH, ROOM = 5000, 0.03  # a lump is used if so many draws meet the goal with that to spare
 OURS, BLIND_PEERS = ("auto", "auto@20"), ("spsa", "cma", "dfols", "spsa@20", "cma@20")
+CALIBRATE = ("calibrate", "calibrate@20")
 
 
 def parts(method):
@@ -93,14 +94,16 @@ SUITES = {
             "digits": (4, 20_000),
         },
         ours=OURS,
-        peers=("download", "calibrate", "host-backprop", "host-spsa", "host-cma"),
+        peers=("download", *CALIBRATE, "host-backprop", "host-spsa", "host-cma"),
         budgets={
             ("download", "xor"): 500,
             ("download", "twos-complement"): 1000,
             ("download", "parity4"): 2000,
             ("download", "digits"): 4500,
             **{
-                ("calibrate", task): 1500 for task in ("twos-complement", "parity4", "iris", "wine")
+                (peer, task): 1500
+                for peer in CALIBRATE
+                for task in ("twos-complement", "parity4", "iris", "wine")
             },
             ("host-cma", "digits"): 0,
         },
