@@ -31,11 +31,16 @@ class Habit(at.Backend):
     def __init__(self, board, size, seed):
         self.board, self.spec, self.size = board, board.spec, size
         self.rng, self.past = np.random.default_rng([seed, 77]), None
+        self.reads = 0
 
     def write_weights(self, codes):
         self.board.write_weights(codes)
 
     def read_outputs(self, inputs):
+        self.reads += len(inputs)
+        return self.respond(inputs)
+
+    def respond(self, inputs):
         return self.board.read_outputs(inputs)
 
     def get_state(self):
@@ -53,7 +58,7 @@ class Habit(at.Backend):
 
 
 class Late(Habit):
-    def read_outputs(self, inputs):
+    def respond(self, inputs):
         if self.past is None:
             self.past = np.zeros((self.size, self.spec.outputs))
         queue = np.vstack([self.past, self.board.read_outputs(inputs)])
@@ -67,7 +72,7 @@ class Late(Habit):
 class Lagging(Habit):
     """The outputs settle slowly, and the converter's noise comes after that."""
 
-    def read_outputs(self, inputs):
+    def respond(self, inputs):
         outputs = self.smoothed(self.board.read_outputs(inputs))
         return outputs + self.rng.normal(0, 0.01, outputs.shape)
 
@@ -77,7 +82,7 @@ class Lagging(Habit):
 
 
 class LaggingInputs(Habit):
-    def read_outputs(self, inputs):
+    def respond(self, inputs):
         return self.board.read_outputs(self.smoothed(inputs))
 
     def truths(self, codes, inputs):
@@ -89,7 +94,7 @@ class LaggingWeights(Habit):
     def write_weights(self, codes):
         self.codes = codes
 
-    def read_outputs(self, inputs):
+    def respond(self, inputs):
         path, outputs = self.smoothed(np.tile(self.codes, (len(inputs), 1))), []
         for codes, pattern in zip(path, inputs, strict=True):
             outputs.append(self.board.measure(np.rint(codes).astype(int), pattern[None]))
@@ -113,7 +118,7 @@ class Wandering(Habit):
         noise = np.fft.irfft(np.fft.rfft(white, axis=0) * np.vstack([[0], gain]), axis=0)
         self.noise = NOISE_RMS * noise / noise.std(axis=0)
 
-    def read_outputs(self, inputs):
+    def respond(self, inputs):
         times, self.time = self.time + np.arange(len(inputs)), self.time + len(inputs)
         return self.board.read_outputs(inputs) + self.noise[times % NOISE_LENGTH]
 
@@ -152,7 +157,7 @@ def claims(names, args):
     for name in names or BOARDS:
         (kind, size), tally, reads = BOARDS[name], Counter(), []
         for seed in range(args.first, args.first + args.runs):
-            board, seen = kind(simulated("sim", args.task, seed), size, seed), []
+            board = kind(simulated("sim", args.task, seed), size, seed)
             try:
                 result = at.train(
                     board,
@@ -161,11 +166,10 @@ def claims(names, args):
                     seed=seed,
                     max_reads=args.max_reads,
                     options={"nominal": args.nominal} if args.method == "race" else {},
-                    callbacks=[seen.append],
                 )
             except at.BoardError as error:
                 tally["named"] += "previous" in str(error)
-                reads.append(seen[-1].reads if seen else 0)
+                reads.append(board.reads)
                 continue
             reads.append(result.reads)
             tally["noted"] += any("previous" in note for note in getattr(result, "notes", []))
