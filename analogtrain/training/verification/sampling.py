@@ -11,7 +11,7 @@ SMALL_TABLE = 500  # rows; up to this many, a sample would save too little
 LARGE_TABLE = 4000  # rows; up to this many, a missed goal is scored on every row
 CLOSING_ROWS = 2000  # the sample that the budget keeps for the last verification
 HELD_OUT_ROWS = 1000
-FIRST_LOOK, GROWTH = 32, math.sqrt(2)  # rows; and from each look to the next
+FIRST_LOOK, GROWTH = 32, math.sqrt(2)  # rows; from look to look, and squared past CLOSING_ROWS
 FIRST_CLAIM = 170  # rows; a smaller sample can only show a miss
 CLOSING_SHARE = 0.5  # of an attempt's risk, for the look at CLOSING_ROWS in a large table
 NOISE_SHARE = 0.2  # of a look's risk, that noise hides a wrong row; the rest is the draw's
@@ -43,7 +43,8 @@ def looks(task: Task) -> dict[int, float]:
     """The sizes at which a growing sample is judged, each with its share of the risk."""
     rows, closing = task.rows, closing_rows(task)
     first, last = (math.log(size / CLOSING_ROWS, GROWTH) for size in (FIRST_LOOK, rows))
-    sizes = [round(CLOSING_ROWS * GROWTH**n) for n in range(round(first), round(last))]
+    steps = (n for n in range(round(first), round(last)) if n < 0 or n % 2 == 0)
+    sizes = [round(CLOSING_ROWS * GROWTH**n) for n in steps]
     claims = [size for size in sizes if size >= FIRST_CLAIM] + [rows]
     if closing == rows:
         return dict.fromkeys(sizes, 0.0) | dict.fromkeys(claims, 1 / len(claims))

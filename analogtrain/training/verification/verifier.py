@@ -227,7 +227,8 @@ class Verifier(Stateful):
             if self._owes_rows(size):
                 continue
             grows = not risk or self._may_confirm(readings, size, risks)
-            if risk and self._confirms(codes, readings, risk, brief=grows):
+            brief = grows and size != sampling.closing_rows(task)  # that look has the most risk
+            if risk and self._confirms(codes, readings, risk, brief):
                 return True
             if not grows or plainly_missed(readings, self.noise, order[:size]):
                 break
@@ -238,13 +239,14 @@ class Verifier(Stateful):
         return self._last and done < sampling.closing_rows(self._task)
 
     def _may_confirm(self, readings: Tally, size: int, risks: dict[int, float]) -> bool:
-        """Whether the sample so far is near what the largest one in the budget would need."""
+        """Whether the sample so far is near what a later look in the budget would need."""
         free = self._measurer.left()[0] - MOST_REPEATS
         left = free + (0 if self._last else self.cost(self._task))
         later = [each for each in risks if size < each <= size + left]
         if not later:
             return False
-        needed = sampling.misses_allowed(self._task, later[-1], risks[later[-1]]) / later[-1]
+        easiest = {later[-1], max(later, key=lambda each: risks[each])}
+        needed = max(sampling.misses_allowed(self._task, n, risks[n]) / n for n in easiest)
         ends_run = not self._last and later[0] > size + free  # by taking the reserve
         allowance = 0 if ends_run else HOPE * math.sqrt(max(needed, 0) * (1 - needed) * size)
         return count_wrong(readings, self.noise) <= needed * size + allowance
