@@ -7,6 +7,7 @@ from analogtrain.tasks.goals import RowGoal
 from analogtrain.tasks.task import ALL, Rows, Task
 
 GLITCH = 2.0  # no sound reading is this far out, and one that is must not swamp the noise estimate
+GRADED_NOISES, GRADED_SHARE = 8, 0.05  # clear of an extreme: in noises, and of the range
 MOST_SHARE = 0.9  # of a reading that the next can be taken to keep
 
 
@@ -41,12 +42,12 @@ class Tally:
 
     @property
     def graded(self) -> bool:
-        """Whether some outputs lie in the middle half of their range, as no comparator's do."""
-        spans = [self.sequence]
-        if self.sequence.shape[1] > 1:  # or some leads do, which lie between none and the widest
-            spans.append(np.append(np.abs(self.means()), 0))
-        shares = ((each - each.min()) / (np.ptp(each) + 1e-30) for each in spans)
-        return any(np.count_nonzero(np.abs(each - 0.5) < 0.25) > 1 for each in shares)
+        """Whether some outputs lie clearly between their extremes, as no comparator's do."""
+        deviations, freedom = self.scatter()
+        low, high = self.sequence.min(axis=0), self.sequence.max(axis=0)
+        noise = np.sqrt(deviations.sum() / freedom.sum())
+        gap = np.maximum(GRADED_NOISES * noise, GRADED_SHARE * (high - low))
+        return int(np.sum((self.sequence > low + gap) & (self.sequence < high - gap))) > 1
 
     def of_sample(self, misses_allowed: int) -> "Tally":
         """The rows read so far as a task of their own, whose accuracy allows that many misses."""

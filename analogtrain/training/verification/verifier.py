@@ -295,35 +295,44 @@ class Verifier(Stateful):
                 return False
         return True
 
-    def _to_repeat(self, readings: Tally) -> Ints:
+    def _repeat(self, codes: Ints, rows: Ints, readings: Tally) -> None:
+        targets = readings.task.targets
+        self._read(codes, varied_order(rows, readings.order, targets, self.rng), readings)
+
+    def _measure_noise(self, codes: Ints, readings: Tally) -> None:
+        """Read some rows again: those nearest the boundary, where there is one."""
         task = readings.task
-        if not readings.by_rows:
-            return self.rng.permutation(task.rows)[:MOST_REPEATS]
-        closest: Ints = np.argsort(np.abs(readings.means()[:, 0]), kind="stable")[:MOST_REPEATS]
-        # A comparator does not show which rows are close, so there any may be.
-        return closest[:CLOSE_ROWS] if task.misses_allowed and readings.graded else closest
+        if readings.by_rows:
+            rows = np.argsort(np.abs(readings.means()[:, 0]), kind="stable")[:MOST_REPEATS]
+        else:
+            rows = self.rng.permutation(task.rows)[:MOST_REPEATS]
+        rows = np.tile(rows, math.ceil(FEWEST_REPEATS / task.rows))
+        if task.goal.every_row and task.rows < FEWEST_REPEATS:
+            rows = np.append(rows, readings.order[0])  # four rows then make all their 12 pairs
+        first = CLOSE_ROWS if task.misses_allowed else len(rows)
+        self._repeat(codes, rows[:first], readings)
+        if len(rows) > first and not readings.graded:  # a comparator hides which rows are close
+            self._repeat(codes, rows[first:], readings)
 
     def _settle(
         self, codes: Ints, readings: Tally, lag: Lag, risk: float, brief: bool = False
     ) -> bool:
         """If `brief`, a larger sample can follow, and will say more than many repeats."""
         task, noise = readings.task, self.noise
-        again = np.tile(self._to_repeat(readings), math.ceil(FEWEST_REPEATS / task.rows))
-        if task.goal.every_row and task.rows < FEWEST_REPEATS:
-            again = np.append(again, readings.order[0])  # four rows then make all their 12 pairs
-        # The allowance grows, so that a very noisy board is confirmed in the end.
-        measuring, more, worst = len(readings.order) + len(again), 0, readings
-        while len(again):
-            passes = min(self.attempts + more + self._fit_passes, MOST_PASSES)
-            allowance = (task.rows + SPARE) * (BRIEF_PASSES if brief else passes)
-            if len(readings.order) + len(again) > measuring + allowance:
-                break
-            self._read(codes, varied_order(again, readings.order, task.targets, self.rng), readings)
+        self._measure_noise(codes, readings)
+        measured = len(readings.order)
+        while True:
             noise.note_levels(readings.sequence)
             worst = readings.at_worst(lag.share_in(codes, readings))
             met, again, more = judge(worst, noise, risk)
             if met:
                 return lag.clears(codes, readings)
+            # The allowance grows, so that a very noisy board is confirmed in the end.
+            passes = min(self.attempts + more + self._fit_passes, MOST_PASSES)
+            allowance = (task.rows + SPARE) * (BRIEF_PASSES if brief else passes)
+            if not 0 < len(again) <= measured + allowance - len(readings.order):
+                break
+            self._repeat(codes, again, readings)
         if brief:
             return False
         if not self._last and self._measurer.affords(SUSPECT_COST):

@@ -67,6 +67,15 @@ def test_a_regression_is_confirmed_through_noise_that_exceeds_its_goal():
     assert not any(attempts(regression(0.055), 0.08, 12, seed)[0] for seed in range(4))
 
 
+@pytest.mark.parametrize(("least", "passes"), [(0.7, 1), (0.9, 2)], ids=["graded", "comparator"])
+def test_every_row_is_repeated_only_where_outputs_do_not_show_which_are_close(least, passes):
+    signs = np.resize([1, -1], 200)
+    task = at.Task.classify(np.linspace(least, 0.9, 200) * signs, signs, 0.97)
+    solved, reads = attempts(task, 0.005, 1)
+    assert solved
+    assert reads // task.rows == passes
+
+
 def test_a_plain_miss_costs_little():
     solved, reads = attempts(classes(4000, 5000, 0.3), 0.02, 1)
     assert not solved
