@@ -67,7 +67,8 @@ def cpu_seconds(work, whose=resource.RUSAGE_SELF):
 
 def command(arguments, start=COMMAND):
     child = subprocess.run([*start, *arguments.split()], capture_output=True, text=True)
-    if child.returncode > 1 or "Traceback" in child.stderr:
+    done = (0, 3) if arguments.startswith("check") else (0, 1)  # 3: it found faulty weights
+    if child.returncode not in done or "Traceback" in child.stderr or "error:" in child.stderr:
         raise SystemExit(f"analogtrain {arguments} failed: {child.stderr}")
     return child.stdout
 
