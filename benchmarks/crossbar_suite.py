@@ -94,7 +94,7 @@ class DataSheet(Chip):
 
     def __init__(self, name, spec):
         super().__init__(spec)
-        sample = make_board(name, (200, 100), 0)
+        sample = make_board(name, (1000, 200), 0)
         codes = np.random.default_rng(0).integers(spec.levels, size=sample.spec.weights)
         sample.write_weights(codes)
         nominal, true = spec.to_weights(codes), sample.true_weights(codes)
@@ -103,8 +103,9 @@ class DataSheet(Chip):
         floor, growth = np.polynomial.polynomial.polyfit(mean**2, (true - mean) ** 2, 1).clip(1e-4)
         self.write_noise, self.mismatch = floor**0.5 / spec.weight_range, growth**0.5
 
-    def true(self, nominal):
-        return self._law(nominal).astype(np.float32)
+    def bent(self, place):
+        reach = self._spec.weight_range
+        return (self._law(reach * place) / reach).astype(np.float32)
 
 
 @cache
