@@ -13,10 +13,12 @@ HERE = Path(__file__).resolve().parent
 SECTIONS = {  # those of docs/results.md, between the two that have pages of their own
     "benchmark": ["reads.py", "reads.py --methods peers"],
     "crossbars": [
-        "crossbars.py sim pcm",
-        "crossbars.py reram sim-rough --chips 2",
+        "crossbars.py sim pcm reram --chips 2",
+        "crossbars.py sim-rough",
+        'crossbars.py pcm --chips 1 --set activation=["rectifier","linear"]',
         "crossbars.py pcm --hidden 256 --chips 1",
-        "crossbar_suite.py --chips 1",
+        "crossbar_suite.py --tasks iris digits",
+        "crossbar_suite.py --tasks fashion --chips 1",
     ],
     "models": ["models.py"],
     "claims": [
