@@ -118,7 +118,7 @@ def cost():
     print(markdown(["method", "reads", "time added", "bytes a reading"], rows, 1))
 
 
-def main(what, first_seed=1000, count=20):
+def main(what, first_seed=1000, count=16):
     seeds = range(int(first_seed), int(first_seed) + int(count))
     if what == "wrong":
         rows = [compare(name, *PAIRS[2], seeds, "auto", how) for name, how in WRONG.items()]
