@@ -39,20 +39,23 @@ class Liveness(Stateful):
     ) -> None:
         self.rng, self._notes = rng, notes
         self.next_test, self.error_at_test = FIRST_TEST * spec.samples, math.nan
-        self.small_and_one_sided = False
+        self.small_and_one_sided = self.has_responded = False
         self._measurer, self._probe, self._spec = measurer, probe, spec
 
-    def review(self, error: float) -> None:
+    def review(self, error: float, writes_repeat: bool) -> None:
         measurer = self._measurer
         if math.isnan(self.error_at_test):
             self.error_at_test = error
         elif measurer.reads >= self.next_test and measurer.writes >= LEAST_WRITES:
             falling = error < FALLING * self.error_at_test
             self.next_test, self.error_at_test = measurer.reads * 3 // 2, error
-            # The test would destroy what cells with noisy or pulsed writes have learnt.
-            if not falling and not self._learnt_something():
+            # The test destroys what noisy or pulsed cells hold, so they prove themselves once.
+            if self._learnt_something():
+                self.has_responded = True
+            elif not falling and (writes_repeat or not self.has_responded):
                 self._require_response()
                 self._require_both_signs()
+                self.has_responded = True
 
     def _learnt_something(self) -> bool:
         latest = self._probe.latest

@@ -261,7 +261,9 @@ class Training(Stateful):
         monitor.look(self.seconds)
         if monitor.plateau.since == measurer.reads:
             selection.rivals[RECORD] = self.best_codes()
-        self.liveness.review(monitor.error)
+        self.liveness.review(monitor.error, self._writes_repeat)
+        # Tests of the writes would draw such cells afresh, unknown to the method.
+        self.verifier.lag.rewrites_differ |= not self.method.findings().writes_repeat
         stall = monitor.stall(self._plan.patience or self._patience * self._spec.samples)
         if stall > 1:
             return "stalled", None

@@ -101,6 +101,7 @@ class Verifier(Stateful):
             self.lag.screen_patterns(codes)
         if (
             measurer.writes >= self.lag.next_writes
+            and not self.lag.rewrites_differ
             and earlier is not None
             and any(earlier != codes)
         ):
