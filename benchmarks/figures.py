@@ -23,9 +23,9 @@ SECTIONS = {  # those of docs/results.md, between the two that have pages of the
     "models": ["models.py"],
     "claims": [
         "verdicts.py claims --first 9000 --max-reads 5000",
-        "verdicts.py claims inputs0.3 --nominal --first 9000 --runs 100 --max-reads 1000",
-        "verdicts.py claims inputs0.3 --nominal --first 9000 --method auto --runs 40"
-        " --max-reads 200",
+        "verdicts.py claims clean ar0.8 ar0.98 1/f late lag0.3 lag0.15 --first 9000 --method auto"
+        " --max-reads 1000",
+        "verdicts.py claims inputs0.3 --first 9000 --method auto --max-reads 200",
         "sampling.py",
         "readout.py claims --method race --runs 100",
         "readout.py gates --runs 20",
