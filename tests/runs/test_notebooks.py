@@ -72,7 +72,8 @@ def test_a_notebook_gets_a_bar_in_html(monkeypatch):
     monkeypatch.setitem(sys.modules, "IPython.display", display)
     monkeypatch.setattr(progress, "TERMINAL_SECONDS", 0)
     at.train(PlainBoard(), IMPOSSIBLE, "ibro", max_reads=200, progress=True)
-    assert shown[-2].startswith('<progress value="0.') and shown[-1] == ""
+    assert any(bar.startswith('<progress value="0.') for bar in shown) and shown[-1] == ""
+    assert "confirming" in shown[-2]
 
 
 CALLS = [

@@ -48,10 +48,11 @@ class Noise(Stateful):
     def note_variances(self, variances: Floats) -> None:
         self.worst = max(self.worst, float(variances.max(initial=0.0)))
 
-    def note_levels(self, outputs: Floats) -> None:
+    def note_levels(self, readings: Tally) -> None:
         """A comparator or a coarse ADC hides how near a reading is to the next level."""
-        levels = np.unique(outputs)
-        if outputs.size > 2 and 1 < len(levels) <= max(2, outputs.size // 8):
+        # Repeats can show more levels, but on a quiet board they show no more values.
+        levels, values = np.unique(readings.sequence), readings.outputs.size
+        if values > 2 and 1 < len(levels) <= max(2, values // 8):
             self.worst = max(self.worst, float(np.diff(levels).min()) ** 2 / 2)
 
     def jumps(self, deviations: Floats, freedom: Floats) -> bool:

@@ -323,7 +323,7 @@ class Verifier(Stateful):
         self._measure_noise(codes, readings)
         measured = len(readings.order)
         while True:
-            noise.note_levels(readings.sequence)
+            noise.note_levels(readings)
             worst = readings.at_worst(lag.share_in(codes, readings))
             met, again, more = judge(worst, noise, risk)
             if met:

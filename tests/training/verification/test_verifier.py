@@ -58,6 +58,10 @@ def test_a_clear_solution_usually_takes_at_most_three_passes(task):
     assert np.median(reads) <= 3 * task.rows + 4 * task.goal.every_row  # a recheck of a pair
 
 
+def test_two_rows_without_noise_are_not_taken_for_a_comparator():
+    assert attempts(at.Task.logic([0.5, -0.5], [1, -1]), 0.0, 1) == (True, 11)
+
+
 def test_a_noisy_board_is_confirmed_in_the_end():
     assert attempts(logic(0.5), 0.3, 30)[0]
 
