@@ -28,3 +28,12 @@ class Plateau(Stateful):
 
     def length(self, now: int) -> int:
         return now - self.since
+
+    def settles(self, error: float, now: int, wait: int) -> bool:
+        """Take in an error, and say whether to stop at it: after that wait, and near the record.
+
+        It suits states that cannot be had again. "Near" widens with each further unit of time.
+        """
+        self.improved(error, now)
+        overdue = self.length(now) - wait
+        return overdue >= 0 and error * self._gain**overdue <= self.record

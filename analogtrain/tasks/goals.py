@@ -14,6 +14,7 @@ StatedGoal = float | Literal["best"]
 
 RISK_SHARPNESS = 20.0  # of the smooth step from a right row to a wrong one, for a slack of 1
 RISK_SLOPE = 0.05  # of the softplus that still tells a narrow miss from a wide one
+SAMPLED_ROWS = 500  # above this an accuracy is confirmed on a sample; below, that saves too little
 AMPLE_RISK = 0.3  # of the share of rows that may be wrong
 GAP = 6  # times the read noise, between the classes of a truth table under a read-out
 BOUNDARY_WIDTH, FAR_FROM_BOUNDARY = 2.0, 0.01  # in standard deviations; the weight of other rows

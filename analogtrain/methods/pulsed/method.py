@@ -73,9 +73,8 @@ class Pulsed(Method):
         risk = float(task.goal.risks(layer(outputs), task.targets[rows]).mean())
         risk += 0 if task.goal.smooth else tuning.RISK_FLOORS[self.cells.settable]
         self.rounds += 1
-        self.plateau.improved(risk, self.rounds)
-        waited = self.plateau.length(self.rounds) - tuning.FLAT_ROUNDS[self.cells.settable]
-        self.settled = waited >= 0 and risk * tuning.GAIN**waited <= self.plateau.record
+        wait = tuning.FLAT_ROUNDS[self.cells.settable]
+        self.settled = self.plateau.settles(risk, self.rounds, wait)
 
     def resigned(self) -> bool:
         return self.settled

@@ -40,8 +40,7 @@ class Held(Stateful):
 
     def reach(self, board: Instance) -> Floats:
         """The lowest and the highest of those."""
-        ends = (board.spec.rounded(np.full(len(self.x), end)) for end in (-np.inf, np.inf))
-        return np.sort([self._aims(board, end) for end in ends], axis=0)
+        return np.sort([self._aims(board, end) for end in board.spec.weight_bounds()], axis=0)
 
     def nominal(self, board: Instance, weights: Floats) -> Floats:
         """What to write for these weights. No code is the present one, which would not be sent."""

@@ -119,10 +119,8 @@ class Trim(Stateful):
         self.sweeps += 1
         self.dearest = [max(pair) for pair in zip(self.dearest, self.spent, strict=True)]
         now = self.error + self._noise(task)
-        self.plateau.improved(now, self.sweeps)
         near = now < tuning.NEAR_GOAL * task.limit
-        waited = self.plateau.length(self.sweeps) - tuning.FLAT_SWEEPS[near]
-        self.settled = waited >= 0 and now * tuning.SWEEP_GAIN**waited <= self.plateau.record
+        self.settled = self.plateau.settles(now, self.sweeps, tuning.FLAT_SWEEPS[near])
 
     def _next_write(self, task: Task, board: Instance) -> tuple[Floats, float]:
         """Fix the cells that are near enough to the plan, up to one whose write needs a look.

@@ -9,6 +9,7 @@ from analogtrain.fitting.function.sample import call_work
 from analogtrain.methods.function import tuning as function_tuning
 from analogtrain.methods.function.design import Design
 from analogtrain.methods.twin import tuning
+from analogtrain.methods.twin.descent import limited
 from analogtrain.methods.twin.design import Forecast
 from analogtrain.tasks.goals import RowGoal
 from analogtrain.tasks.task import Task
@@ -78,7 +79,7 @@ class FunctionDesigner:
 
     def forecast(self, x: Floats) -> Forecast:
         spec = self._spec
-        x = spec.rounded(x * min(1, self._size_limit / (np.abs(x).sum() + 1e-12)))
+        x = spec.rounded(limited(x, self._size_limit))
         outputs = self._posterior.forecast(x, self._inputs, self._normals)
         self._work -= len(outputs) * call_work(spec, len(self.rows))
         return self._judged(x, outputs)

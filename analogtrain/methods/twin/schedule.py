@@ -7,6 +7,7 @@ from analogtrain.methods.twin import tuning
 from analogtrain.methods.twin.design import Forecast
 from analogtrain.methods.twin.learner import Learner
 from analogtrain.state import Stateful
+from analogtrain.tasks.goals import SAMPLED_ROWS
 
 
 class Schedule(Stateful):
@@ -71,7 +72,7 @@ class Schedule(Stateful):
         if noisy_writes and trial.plausible and not can_trim:
             return True  # each write is a new draw, which only readings can judge
         early = self.learning_reads < tuning.SAMPLED_WAITS * self._wait and not self._knows_board
-        sampled = self._problem.rows > tuning.SAMPLED_TABLE
+        sampled = self._problem.rows > SAMPLED_ROWS
         if sampled and early and not self._problem.goal.is_ample(tuning.OPTIMISM * trial.risk):
             return False
         likely = trial.chance >= tuning.LIKELY and self.passed >= self._proof

@@ -74,8 +74,8 @@ EVEN_CHANCE, CHANCE_TRUST = 0.5, 0.8  # the least for a short table; how far a c
 MARGIN_WORTH = 0.05  # of a pass: what the wider margins of a new design may save in confirming
 PROOF_A_ROOT_ROW = 0.5  # reads at that chance before a confirmation, beyond LEAST_WAIT
 LEAST_WAIT, ROWS_PER_WAIT, MOST_WAIT = 3, 8, 256  # the reads in a "wait"
-# A table of more rows is confirmed on a sample, which is the smaller the better the design is.
-SAMPLED_TABLE, SAMPLED_WAITS = 500, 0.7  # so a design without ample room first learns that long
+# A long table is confirmed on a sample, which is the smaller the better the design is.
+SAMPLED_WAITS = 0.7  # so a design without ample room first learns that long
 OPTIMISM = 1.6  # such a design's true risk, over that forecast on the rows that it was made for
 FAIR_CHANCE, FAIR_WAITS, POOR_WAITS = 0.3, 12, 36  # waits before a less likely design is confirmed
 

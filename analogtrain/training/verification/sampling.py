@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from analogtrain.tasks.goals import RMSE, Accuracy
+from analogtrain.tasks.goals import RMSE, SAMPLED_ROWS, Accuracy
 from analogtrain.tasks.task import Task
 
-SMALL_TABLE = 500  # rows; up to this many, a sample would save too little
 LARGE_TABLE = 4000  # rows; up to this many, a missed goal is scored on every row
 CLOSING_ROWS = 2000  # the sample that the budget keeps for the last verification
 HELD_OUT_ROWS = 1000
@@ -29,7 +28,7 @@ def closing_rows(task: Task) -> int:
 
 def confirms_by_sample(task: Task) -> bool:
     """An RMSE cannot be, as a few unread rows with large errors could outweigh all the others."""
-    return isinstance(task.goal, Accuracy) and _can_sample(task) and task.rows > SMALL_TABLE
+    return isinstance(task.goal, Accuracy) and _can_sample(task) and task.rows > SAMPLED_ROWS
 
 
 def held_out_rows(task: Task) -> int:
